@@ -1,0 +1,1 @@
+"""DQN-family experiments on Atari. Importing this package loads nothing heavy."""

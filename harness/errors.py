@@ -1,0 +1,2 @@
+class UserError(Exception):
+    """A mistake that the user can put right. The command line shows its message with no traceback."""
