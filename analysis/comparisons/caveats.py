@@ -1,0 +1,201 @@
+"""What a reader must know before quoting a number. Each check yields its warnings, or nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analysis.comparisons import captions
+from analysis.comparisons.comparison import Comparison
+from analysis.comparisons.settings import differences_between_methods, is_tuning
+from analysis.sources.protocols import UNSTATED
+from analysis.sources.run import BUDGET_TOLERANCE, Run
+from analysis.wording import counted, listed
+
+_SHORTEST_BENCHMARK_FRAMES = 400_000  # Atari 100k
+_SEEDS_FOR_A_SOUND_INTERVAL = 5
+
+
+class Caveat(NamedTuple):
+    text: str
+    details: tuple[str, ...] = ()
+
+
+def caveats(comparison: Comparison) -> list[Caveat]:
+    checks = (
+        _short_budget,
+        _missing_runs,
+        _games_left_out,
+        _few_seeds,
+        _code_versions,
+        _rollovers,
+        _dominated_means,
+        _tuning,
+        _mixed_sources,
+        _too_many_to_draw,
+    )
+    return [caveat for check in checks for caveat in check(comparison)]
+
+
+def _run_name(run: Run) -> str:
+    return f"{run.method} on {run.game}" + (f", seed {run.seed}" if run.seed else "")
+
+
+def _short_budget(comparison: Comparison) -> Iterator[Caveat]:
+    budgets = comparison.budgets
+    if comparison.is_atari and budgets and budgets[-1] < _SHORTEST_BENCHMARK_FRAMES * (1 - BUDGET_TOLERANCE):
+        yield Caveat(
+            f"A budget of {captions.budget_text(comparison)} shows the pipeline and not the ranking: "
+            "the papers train for 200M frames, and differences this early are mostly chance."
+        )
+
+
+def _missing_runs(comparison: Comparison) -> Iterator[Caveat]:
+    missing = [run for run in comparison.runs if run.score is None]
+    if missing:
+        reasons = Counter(f"done but {run.problem}" if run.finished else run.status for run in missing)
+        yield Caveat(
+            f"Missing from every final score: {len(missing):,} of {counted(len(comparison.runs), 'run')} "
+            f"({', '.join(f'{count:,} {reason}' for reason, count in reasons.items())}).",
+            tuple(f"{_run_name(run)}: {run.status}, {run.problem} ({run.location})" for run in missing),
+        )
+    if unscored := [method for method in comparison.methods if method not in comparison.scored_methods]:
+        yield Caveat(f"No final score at all, and so in no ranking: {listed(unscored)}.")
+
+
+def _games_left_out(comparison: Comparison) -> Iterator[Caveat]:
+    left_out = [game for game in comparison.all_games if game not in comparison.games]
+    reasons = []
+    for game in left_out:
+        if game not in comparison.scale.anchors:
+            reasons.append(f"{game}: the {comparison.scale.name} table has no human score for it")
+        elif lacking := [m for m in comparison.scored_methods if not comparison.raw_scores(m, game).size]:
+            reasons.append(f"{game}: no score from {listed(lacking)}")
+    if reasons:
+        kept = (
+            f"Methods are compared on the {captions.games_text(comparison, len(comparison.games))} that all have."
+            if comparison.games
+            else "No game has a normalized score from every method, so there is no aggregate; narrow it with --method."
+        )
+        yield Caveat(f"{kept} Left out: {listed(left_out)}.", tuple(reasons))
+
+
+def _few_seeds(comparison: Comparison) -> Iterator[Caveat]:
+    samples = comparison.samples
+    if single := [method for method, sample in samples.items() if not sample.has_interval]:
+        yield Caveat(
+            f"One seed gives no interval, and an aggregate has one only if every game has two: {listed(single)}.",
+            tuple(
+                f"{method} has one seed on {listed(np.array(comparison.games)[samples[method].seeds == 1], most=57)}"
+                for method in single
+                if samples[method].seeds.max() > 1
+            ),
+        )
+    if few := [method for method, sample in samples.items() if 1 < sample.seeds.min() < _SEEDS_FOR_A_SOUND_INTERVAL]:
+        yield Caveat(
+            f"With fewer than {_SEEDS_FOR_A_SOUND_INTERVAL} seeds on a game, bootstrap intervals come out narrower "
+            f"than the true uncertainty: {listed(few)}."
+        )
+    if uneven := [method for method, sample in samples.items() if np.ptp(sample.seeds)]:
+        yield Caveat(f"Seed counts differ by game; every seed is used and each game weighs the same: {listed(uneven)}.")
+
+
+def code_name(code: dict[str, Any]) -> str:
+    commit = f", commit {str(code['commit'])[:10]}{' with edits' if code.get('dirty') else ''}"
+    sources = f", sources {str(code.get('source_sha256'))[:10]}"
+    return (
+        f"version {code.get('version', 'unknown')}"
+        + (commit if code.get("commit") else "")
+        + (sources if code.get("source_sha256") else "")
+    )
+
+
+def _code_versions(comparison: Comparison) -> Iterator[Caveat]:
+    users: dict[str, dict[Run, None]] = defaultdict(dict)
+    names: dict[str, str] = {}
+    for run in comparison.runs:
+        if run.record and run.status != "pending":
+            # A run that was resumed after an edit was made by both versions.
+            for code in filter(None, [run.record.code, *(start.get("code") for start in run.record.starts)]):
+                version = code.get("source_sha256") or code_name(code)
+                users[version][run] = None
+                names.setdefault(version, code_name(code))
+    if len(users) > 1:
+        yield Caveat(
+            f"These runs were made by {len(users)} different code versions, which may account for a difference.",
+            tuple(
+                f"{names[version]}: {counted(len(runs), 'run')} of {listed(dict.fromkeys(r.method for r in runs))}"
+                for version, runs in users.items()
+            ),
+        )
+
+
+def _rollovers(comparison: Comparison) -> Iterator[Caveat]:
+    if wrapped := [run for run in comparison.runs if run.rollovers]:
+        yield Caveat(
+            f"Score rollover in {listed(sorted({run.game for run in wrapped}))}: the game's counter wrapped in "
+            f"{counted(len(wrapped), 'run')}. Such scores are kept as the emulator reports them, as in published "
+            "results, and understate the agent.",
+            tuple(
+                f"{_run_name(run)}: {counted(run.rollovers, 'episode' if run.record else 'negative score')}"
+                for run in wrapped
+            ),
+        )
+
+
+def _dominated_means(comparison: Comparison) -> Iterator[Caveat]:
+    details, culprits = [], {}
+    for method, means in comparison.game_means.items():
+        sizes, top = np.abs(means), int(np.abs(means).argmax())
+        # Over a third of the total; among three or four games, where that is little, over half.
+        if len(means) > 2 and sizes[top] > sizes.sum() * (1 / 3 if len(means) > 5 else 1 / 2):
+            culprits[method] = comparison.games[top]
+            details.append(
+                f"{method}: {comparison.games[top]} supplies {sizes[top] / sizes.sum():.0%}; "
+                f"the mean is {means.mean():.1%} with it and {np.delete(means, top).mean():.1%} without"
+            )
+    if details:
+        yield Caveat(
+            f"One game dominates the mean ({listed(sorted(set(culprits.values())))}) of {listed(culprits)}. "
+            "Prefer the median or the IQM.",
+            tuple(details),
+        )
+
+
+def _tuning(comparison: Comparison) -> Iterator[Caveat]:
+    if keys := [key.removeprefix("recipe.") for key in differences_between_methods(comparison.runs) if is_tuning(key)]:
+        yield Caveat(
+            f"Methods differ in tuning, so a gap is not the algorithm's alone: {listed(keys)}. "
+            "The table of settings has the values; recipe=matched gives all agents the same tuning."
+        )
+
+
+def _mixed_sources(comparison: Comparison) -> Iterator[Caveat]:
+    sources = {run.source for run in comparison.methods.values()}
+    kinds = {source.kind for source in sources}
+    if comparison.protocol == UNSTATED:
+        together = " These files are ranked together as if they shared one." if len(sources) > 1 else ""
+        yield Caveat(f"The protocol is unstated; --protocol gives it.{together}")
+    if not comparison.budgets:
+        yield Caveat("With no frames column the budget is unknown, so these stand apart from results that state one.")
+    if comparison.is_atari and len(comparison.budgets) > 1:
+        yield Caveat(
+            f"Budgets within {BUDGET_TOLERANCE:.0%} are taken as one: {captions.budget_text(comparison)}.",
+            tuple(f"{method}: {run.budget:,} frames" for method, run in comparison.methods.items()),
+        )
+    if {"paper", "sweep"} <= kinds and comparison.options.score != "best":
+        yield Caveat("The papers report each game's best snapshot, which favours them here; --score best matches that.")
+    if "file" in kinds and len(kinds) > 1:
+        yield Caveat("A file does not say whether it holds evaluation or training scores. Check that they are alike.")
+    called_for = {run.baselines for run in comparison.runs if run.baselines and run.protocol != UNSTATED}
+    if called_for - {comparison.scale.name}:
+        yield Caveat(f"Normalized with {comparison.scale.name}, though the protocol calls for {min(called_for)}.")
+
+
+def _too_many_to_draw(comparison: Comparison) -> Iterator[Caveat]:
+    if len(comparison.featured) < len(comparison.methods):
+        yield Caveat(
+            f"Curves, profiles and per-game figures show {len(comparison.featured)} of {len(comparison.methods)} "
+            "methods: the reference and the highest IQMs. Tables and intervals show all; --method picks others."
+        )

@@ -1,0 +1,15 @@
+"""The most that one report takes. Each is well past Rainbow's 64 combinations on 57 games with 5 seeds."""
+
+from harness.errors import UserError
+
+FILE_MEGABYTES = 100
+RUNS = 50_000
+METHODS = 200
+COMPARISONS = 40
+NAME_CHARACTERS = 200
+RESAMPLES = 1_000_000
+
+
+def refuse_past(limit: int, found: float, what: str, advice: str) -> None:
+    if found > limit:
+        raise UserError(f"{found:,.0f} {what} is more than the limit of {limit:,}. {advice}")

@@ -1,0 +1,32 @@
+"""What a protocol's bare name stands for. Only a sweep with these values is set beside results that give the name."""
+
+from typing import Any
+
+UNSTATED = "unstated"
+
+_NOOP = {
+    "baselines": "wang2016",
+    "sticky_probability": 0.0,
+    "max_noop_frames": 30,
+    "life_loss_terminal": True,
+    "clip_rewards": True,
+    "max_episode_frames": 108_000,
+    "eval_max_episode_frames": 108_000,
+    "eval_epsilon": 0.001,
+}
+STANDARD_PROTOCOLS: dict[str, dict[str, Any]] = {
+    "noop": _NOOP,
+    "nature": _NOOP | {"baselines": "mnih2015", "eval_max_episode_frames": 18_000, "eval_epsilon": 0.05},
+    "sticky": _NOOP | {"sticky_probability": 0.25, "max_noop_frames": 0, "life_loss_terminal": False},
+    "atari100k": _NOOP,
+}
+
+
+def human_table(protocol: str) -> str:
+    return STANDARD_PROTOCOLS.get(protocol, _NOOP)["baselines"]
+
+
+def departures(protocol: dict[str, Any]) -> dict[str, Any]:
+    """The values of a run's protocol that are not what its name stands for."""
+    standard = STANDARD_PROTOCOLS.get(protocol["name"], {})
+    return {key: protocol[key] for key, value in standard.items() if protocol.get(key, value) != value}

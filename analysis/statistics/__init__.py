@@ -1,0 +1,1 @@
+"""Step 3: arrays in, intervals out, after Agarwal et al. 2021. Knows nothing of runs, files or figures."""
