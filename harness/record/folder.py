@@ -66,7 +66,8 @@ class RunFolder:
         return self.path / "run.log"
 
     def exists(self) -> bool:
-        return (self.path / "run.json").exists()
+        path = self.path / "run.json"
+        return path.exists() and path.stat().st_size > 0  # a power cut can leave a pending run's file empty
 
     def read(self) -> RunRecord:
         path = self.path / "run.json"

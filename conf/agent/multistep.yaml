@@ -1,0 +1,3 @@
+# @package _global_
+# DQN with three-step returns.
+n_step: 3

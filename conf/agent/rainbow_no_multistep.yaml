@@ -1,0 +1,5 @@
+# @package _global_
+# An ablation of Hessel et al. 2018.
+defaults:
+  - rainbow
+n_step: 1

@@ -1,0 +1,37 @@
+# Later groups override earlier ones, and the command line overrides them all.
+defaults:
+  - _self_
+  - network: nature
+  - replay: uniform
+  - exploration: epsilon_greedy
+  - loss: huber
+  - backup: max
+  - recipe: nature
+  - agent: dqn
+  - protocol: noop
+  - game: atari
+  - experiment: null
+
+seed: 0
+frames: 200_000_000  # the training budget; in Atari a step is 4 frames, elsewhere 1
+n_step: 1
+target_network: true
+precision: fp32  # or bf16
+
+eval:
+  period_frames: 1_000_000
+  episodes: 10  # in each periodic evaluation; 0 skips them, and the best snapshot with them
+  final_episodes: 100  # for the last weights, and again for the best snapshot; 0 skips both
+  noise: true  # noisy layers keep their noise
+
+# Nothing below is part of a run's identity.
+name: null  # the folder under multirun/; null takes the experiment's name, else "default"
+device: auto  # every visible GPU, else the CPU; or cpu, cuda, cuda:N
+workers: null  # runs at once; null takes as many as cores and memory allow
+report: null  # final, best or train: end with a report on that score
+checkpoint:
+  period_seconds: 300
+wandb:
+  mode: ${oc.env:WANDB_MODE,offline}  # offline, online or disabled
+  project: ${oc.env:WANDB_PROJECT,dqn-harness}
+  entity: ${oc.env:WANDB_ENTITY,null}

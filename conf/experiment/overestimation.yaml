@@ -1,0 +1,11 @@
+# @package _global_
+# van Hasselt et al. 2016, figure 3: predicted values beside the returns really obtained.
+defaults:
+  - override /protocol: nature
+hydra:
+  sweeper:
+    params:
+      agent: dqn,ddqn
+      game: alien,space_invaders,time_pilot,zaxxon,wizard_of_wor,asterix
+      seed: range(6)
+report: final

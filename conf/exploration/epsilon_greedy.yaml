@@ -1,0 +1,4 @@
+_target_: harness.agent.exploration.EpsilonGreedy
+start: ${recipe.epsilon_start}
+final: ${recipe.epsilon_final}
+decay_steps: ${recipe.epsilon_decay_steps}

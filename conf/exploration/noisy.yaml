@@ -1,0 +1,2 @@
+_target_: harness.agent.exploration.Noisy
+noise_scale: ${recipe.noise_scale}

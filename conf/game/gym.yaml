@@ -1,0 +1,17 @@
+# @package _global_
+# Any Gymnasium task with discrete actions: game=gym game.id=LunarLander-v3
+defaults:
+  - override /protocol: gym
+  - override /recipe: classic
+game:
+  kind: gym
+  id: ???
+  options: {}  # for gymnasium.make, as in +game.options.is_slippery=false
+  rescale_observations: false  # maps each bounded dimension to [-1, 1]
+  min_value: -200.0  # the range of discounted returns that a categorical loss covers
+  max_value: 200.0
+  random_score: null  # reports put these two at 0 and 1
+  solved_score: null
+frames: 100_000
+eval:
+  period_frames: 5_000

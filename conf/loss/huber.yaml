@@ -1,0 +1,2 @@
+_target_: harness.agent.losses.Huber
+threshold: 1.0

@@ -1,0 +1,4 @@
+# QR-DQN (Dabney et al. 2018a).
+_target_: harness.agent.losses.Quantile
+quantiles: 200
+threshold: 1.0

@@ -1,0 +1,8 @@
+# Every task outside Atari: its own rewards, starts and time limit.
+defaults: [noop, _self_]
+kind: gym
+baselines: null
+max_noop_frames: 0
+life_loss_terminal: false
+clip_rewards: false
+max_episode_frames: 10_000  # for tasks with no time limit of their own

@@ -1,0 +1,24 @@
+# Mnih et al. 2015. Periods count agent steps, as in DeepMind's code, where the paper says frames or updates.
+optimizer: centered_rmsprop
+learning_rate: 2.5e-4
+optimizer_epsilon: 9.765625e-6  # DeepMind's 0.01 on a summed loss is 0.01 / 32^2 on a mean
+max_gradient_norm: null
+batch_size: 32
+discount: 0.99
+replay_capacity: 1_000_000  # transitions
+warmup_steps: 50_000
+update_period_steps: 4
+target_period_steps: 10_000
+epsilon_start: 1.0
+epsilon_final: 0.1
+epsilon_decay_steps: 1_000_000  # counted from the end of the warm-up
+vector_hidden_units: [512, 512]  # where observations are not images
+
+# For parts that this paper lacks, the value from the paper that brought each.
+priority_exponent: 0.6  # Schaul et al. 2016, proportional
+importance_exponent_start: 0.4
+rank_exponent: 0.7  # Schaul et al. 2016, rank-based
+rank_importance_exponent_start: 0.5
+importance_exponent_final: 1.0  # reached at the end of the run's own budget
+noise_scale: 0.5  # sigma0 of Fortunato et al. 2018; dqn_zoo and Dopamine use 0.1
+dueling_gradient_scale: 0.7071067811865476  # 1 / sqrt(2), Wang et al. 2016

@@ -1,0 +1,4 @@
+# Gymnasium's small tasks.
+games: [
+  cartpole, acrobot, mountain_car, frozen_lake, cliff_walking
+]

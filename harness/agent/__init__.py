@@ -1,0 +1,1 @@
+"""One learner and its swappable parts."""

@@ -1,0 +1,59 @@
+"""Applies an optimizer rule to all of a network's parameters."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from harness.kernels import descent
+from harness.settings import Recipe
+
+_RULES = {"adam": descent.ADAM, "centered_rmsprop": descent.CENTERED_RMSPROP, "sgd": descent.SGD}
+_ALIGNMENT = 16  # floats in a cache line
+
+
+class Optimizer:
+    def __init__(self, parameters: Sequence[nn.Parameter], recipe: Recipe) -> None:
+        """Moves the parameters into one flat tensor, so that a GPU steps them all with a few kernels."""
+        self.parameters = parameters
+        self._recipe, self._rule = recipe, _RULES[recipe.optimizer]
+        self._spans, size = [], 0
+        for parameter in parameters:
+            self._spans.append(slice(size, size + parameter.numel()))
+            size += math.ceil(parameter.numel() / _ALIGNMENT) * _ALIGNMENT
+        self.weights = parameters[0].new_zeros(size)
+        self.moments = self.weights.new_zeros(2, size)
+        for parameter, span in zip(parameters, self._spans, strict=True):
+            parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
+        if self.weights.is_cpu:
+            self._arrays = [(self.weights[span].numpy(), *self.moments[:, span].numpy()) for span in self._spans]
+
+    def schedule(self, update: int) -> Tensor:
+        """The rate, epsilon and gradient factor for the update with this number, counting from 1."""
+        rate, epsilon = self._recipe.learning_rate, self._recipe.optimizer_epsilon
+        if self._rule == descent.ADAM:
+            first, second = (1 - decay**update for decay in descent.ADAM_DECAYS)  # bias corrections
+            rate, epsilon = rate * math.sqrt(second) / first, epsilon * math.sqrt(second)
+        return torch.tensor([rate, epsilon, 1.0])
+
+    def step(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
+        if (limit := self._recipe.max_gradient_norm) is not None:
+            norm = torch.stack([gradient.flatten() @ gradient.flatten() for gradient in gradients]).sum().sqrt()
+            schedule = torch.cat([schedule[:2], (limit / norm).clamp(max=1).view(1)])
+        if self.weights.is_cpu:
+            scalars = schedule.numpy()
+            for (weights, first, second), gradient in zip(self._arrays, gradients, strict=True):
+                descent.descend(self._rule, weights, gradient.numpy().ravel(), first, second, scalars)
+        else:
+            self.step_with_torch(gradients, schedule)
+
+    def step_with_torch(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
+        flat = torch.zeros_like(self.weights)
+        torch._foreach_copy_([flat[span] for span in self._spans], [gradient.flatten() for gradient in gradients])
+        rate, epsilon, scale = schedule
+        first, second = self.moments
+        step, new_first, new_second = descent.direction(self._rule, flat * scale, first, second, epsilon, torch.sqrt)
+        first.copy_(new_first)
+        second.copy_(new_second)
+        self.weights.sub_(rate * step)

@@ -1,0 +1,1 @@
+"""Replay: one store of frames, one ring of transitions over it, and samplers that choose among them."""

@@ -1,0 +1,176 @@
+"""A sampler chooses among stored transitions by index. Stacking, n-step returns and episodes are not its concern."""
+
+import numpy as np
+
+from harness.agent.replay import heap, sum_tree
+from harness.agent.stateful import Stateful
+from harness.errors import UserError
+from harness.settings import Fraction, Period, Positive, Real, checked
+
+
+class Sampler(Stateful):
+    def __init__(self, capacity: int, batch_size: int, rng: np.random.Generator) -> None:
+        self.capacity, self.batch_size, self.rng = capacity, batch_size, rng
+        self.size = 0  # indices below this hold a transition; `Replay` keeps it up to date
+
+    def add(self, index: int) -> None:
+        """A new transition now stands at `index`, in place of any older one."""
+
+    def is_ready(self) -> bool:
+        return self.size > 0
+
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        """`batch_size` indices and their loss weights. `progress` goes from 0 to 1 over the run's budget."""
+        raise NotImplementedError
+
+    def update(self, indices: np.ndarray, priorities: np.ndarray) -> None:
+        """The loss's priority for each transition just learned from, before any importance weight."""
+
+    def importance_exponent(self, progress: float) -> float | None:
+        """Beta, for the log."""
+        return None
+
+
+class Uniform(Sampler):
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        return self.rng.integers(self.size, size=self.batch_size), np.ones(self.batch_size, np.float32)
+
+
+class Latest(Sampler):
+    """No replay: each update learns from the steps since the one before, and no step is seen again."""
+
+    saved = ("_newest",)
+
+    @checked
+    def __init__(self, capacity: int, batch_size: int, rng: np.random.Generator, update_period_steps: Period) -> None:
+        super().__init__(update_period_steps, update_period_steps, rng)
+        self._newest = 0
+
+    def add(self, index: int) -> None:
+        self._newest = index
+
+    def is_ready(self) -> bool:
+        return self.size == self.capacity
+
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        return (np.arange(self.size) + self._newest + 1) % self.size, np.ones(self.size, np.float32)
+
+
+class _Weighted(Sampler):
+    """Stratified draws and annealed importance weights (Schaul et al. 2016)."""
+
+    beta_start: float
+    beta_final: float
+
+    def importance_exponent(self, progress: float) -> float:
+        return self.beta_start + (self.beta_final - self.beta_start) * progress
+
+    def _strata(self) -> np.ndarray:
+        """One point in each of `batch_size` equal parts of [0, 1)."""
+        return (np.arange(self.batch_size) + self.rng.random(self.batch_size)) / self.batch_size
+
+    def _weights(self, masses: np.ndarray, progress: float) -> np.ndarray:
+        """(N * P)^-beta over the batch's largest, in which N and the total mass cancel."""
+        return (masses.min() / masses) ** self.importance_exponent(progress)
+
+
+class Proportional(_Weighted):
+    saved = ("tree", "highest_mass")
+
+    @checked
+    def __init__(
+        self,
+        capacity: int,
+        batch_size: int,
+        rng: np.random.Generator,
+        exponent: Real,
+        beta_start: Fraction,
+        beta_final: Fraction,
+        priority_offset: Positive,
+    ) -> None:
+        super().__init__(capacity, batch_size, rng)
+        self.exponent, self.priority_offset = exponent, priority_offset
+        self.beta_start, self.beta_final = beta_start, beta_final
+        self.tree = sum_tree.empty(capacity)
+        self.highest_mass = 1.0
+
+    def add(self, index: int) -> None:
+        sum_tree.assign(self.tree, index, self.highest_mass)
+
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        indices, masses = sum_tree.find(self.tree, self._strata())
+        return indices, self._weights(masses, progress)
+
+    def update(self, indices: np.ndarray, priorities: np.ndarray) -> None:
+        masses = (priorities + self.priority_offset) ** self.exponent
+        sum_tree.assign_all(self.tree, indices, masses)
+        self.highest_mass = max(self.highest_mass, float(masses.max()))
+
+
+class _Ordered(Sampler):
+    """Keeps the transitions in a binary heap by priority."""
+
+    saved: tuple[str, ...] = ("priorities", "order", "places", "highest")  # type: ignore[misc]
+
+    def __init__(self, capacity: int, batch_size: int, rng: np.random.Generator) -> None:
+        super().__init__(capacity, batch_size, rng)
+        self.priorities = np.zeros(capacity)
+        self.order, self.places = np.arange(capacity), np.arange(capacity)  # index at each place, and the reverse
+        self.highest = 1.0
+
+    def add(self, index: int) -> None:
+        self.update(np.array([index]), np.array([self.highest]))
+
+    def update(self, indices: np.ndarray, priorities: np.ndarray) -> None:
+        heap.assign_all(self.priorities, self.order, self.places, self.size, indices, priorities)
+        self.highest = max(self.highest, float(priorities.max()))
+
+
+class Rank(_Weighted, _Ordered):
+    """P(i) follows rank^-exponent. As in the paper, a place in the heap stands in for the rank between full sorts."""
+
+    saved = (*_Ordered.saved, "_added")
+
+    @checked
+    def __init__(
+        self,
+        capacity: int,
+        batch_size: int,
+        rng: np.random.Generator,
+        exponent: Real,
+        beta_start: Fraction,
+        beta_final: Fraction,
+        sort_period_steps: Period,
+    ) -> None:
+        super().__init__(capacity, batch_size, rng)
+        self.beta_start, self.beta_final, self.sort_period_steps = beta_start, beta_final, sort_period_steps
+        self._masses = np.arange(1.0, capacity + 1) ** -exponent
+        self._cumulative = self._masses.cumsum()
+        self._added = 0
+
+    def add(self, index: int) -> None:
+        super().add(index)
+        self._added += 1
+        if self._added % self.sort_period_steps == 0:
+            self.order[: self.size] = np.argsort(-self.priorities[: self.size], kind="stable")
+            self.places[self.order[: self.size]] = np.arange(self.size)
+
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        cumulative = self._cumulative[: self.size]
+        places = cumulative.searchsorted(self._strata() * cumulative[-1])
+        return self.order[places], self._weights(self._masses[places], progress)
+
+
+class Greedy(_Ordered):
+    """Always the transitions with the highest priorities, with no correction (Schaul et al. 2016, section 3.2)."""
+
+    def __init__(self, capacity: int, batch_size: int, rng: np.random.Generator) -> None:
+        if capacity < batch_size:
+            raise UserError(f"replay=greedy needs a run of at least recipe.batch_size={batch_size} steps.")
+        super().__init__(capacity, batch_size, rng)
+
+    def is_ready(self) -> bool:
+        return self.size >= self.batch_size
+
+    def sample(self, progress: float) -> tuple[np.ndarray, np.ndarray]:
+        return heap.highest(self.priorities, self.order, self.size, self.batch_size), np.ones(self.batch_size)

@@ -1,0 +1,1 @@
+"""The command line. Each command imports what it needs only once it is chosen, so that `--help` is quick."""

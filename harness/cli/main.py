@@ -1,0 +1,119 @@
+"""Reads the arguments, and hands them to a command."""
+
+import argparse
+import os
+import sys
+import textwrap
+from pathlib import Path
+
+from harness.cli import commands
+from harness.config.groups import BUILT_IN, GROUPS, Groups, did_you_mean
+from harness.errors import UserError
+
+_EXAMPLES = """\
+examples:
+  python -m harness agent=rainbow game=pong seed=0
+  python -m harness -m agent=dqn,ddqn,rainbow suite=atari49 seed=0,1,2 name=paper
+  python -m harness experiment=rainbow_ablation hydra/launcher=slurm
+
+Repeat a command to carry on: finished runs are skipped, and the rest resume exactly.
+
+commands (each has its own --help):
+  plan OVERRIDES...   runs, hours, RAM and disk; trains nothing
+  status SWEEP_DIR    progress, scores and failures
+  verify RUN_DIR      train it again and say whether it matches
+  evaluate RUN_DIR    score saved weights
+  play RUN_DIR        a video with Q-values
+  sync SWEEP_DIR      upload to wandb
+"""
+COMMANDS = ("plan", "status", "verify", "evaluate", "play", "sync")
+
+
+def _epilog() -> str:
+    groups, lines = Groups([]), []
+    for group in GROUPS:
+        options = groups.options(group)
+        if group == "game":
+            options = ["any of the 57 ROM ids (pong, ms_pacman, ...)", *(name for name in options if name != "atari")]
+        lines += textwrap.wrap(", ".join(options), 100, initial_indent=f"  {group:<13}", subsequent_indent=" " * 15)
+    keys = (BUILT_IN / "config.yaml").read_text().partition("\n\n")[2]
+    return "\n".join(
+        [_EXAMPLES, "groups:", *lines, "", "keys (--cfg job shows them all):", textwrap.indent(keys, "  ")]
+    )
+
+
+def _positive(text: str) -> int:
+    if not 1 <= float(text) <= 1e12:
+        raise argparse.ArgumentTypeError("must be from 1 to 1e12")
+    return int(float(text))
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"python -m harness {command or ''}".strip(),
+        description=getattr(commands, command or "train").__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    if command in (None, "plan"):
+        parser.epilog = _epilog()
+        add("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides; commas sweep")
+        add(
+            "-m", "--multirun", action="store_true", help="sweep; a list of values, a suite or an experiment implies it"
+        )
+        add(
+            "-cd",
+            "--config-dir",
+            type=Path,
+            action="append",
+            default=[],
+            help="a folder with your own configs and parts",
+        )
+        add("-c", "--cfg", choices=["job"], help="print each run's resolved config, and train nothing")
+        add("--resolve", action="store_true", help=argparse.SUPPRESS)
+        return parser
+    add("path", type=Path, metavar="SWEEP_DIR" if command in ("status", "sync") else "RUN_DIR")
+    if command == "status":
+        add("--json", action="store_true", help="for scripts")
+    if command == "verify":
+        add("--frames", type=_positive, help="check only this many frames from the start")
+    if command in ("verify", "evaluate"):
+        add("--device", choices=["cpu", "cuda"], help="default: the kind that the run used, if there is one here")
+    if command in ("evaluate", "play"):
+        add("--weights", choices=["final", "best"], default="final")
+        add("--seed", type=int, default=0, help="chooses the episodes")
+    if command == "evaluate":
+        add("--episodes", type=_positive, default=30)
+        add("--json", action="store_true", help="every episode, for scripts")
+    if command == "play":
+        add("--out", type=Path, help="default: RUN_DIR/play.mp4")
+        add("--max-frames", type=_positive, default=18_000, help="default: five minutes of Atari")
+    if command == "sync":
+        add("--project", help="default: the one that each run was given")
+        add("--entity")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    command = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    options = _parser(command).parse_intermixed_args(arguments[bool(command) :])
+    options.arguments = arguments
+    # Before NumPy loads: its thread pools would only take cores from other runs, and threads do not survive a fork.
+    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+    try:
+        if (
+            command is None
+            and options.overrides
+            and (hint := did_you_mean(options.overrides[0], list(COMMANDS)))
+            and "=" not in options.overrides[0]
+        ):
+            raise UserError(f"There is no command '{options.overrides[0]}'.{hint}")
+        return getattr(commands, command or "train")(options)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,51 @@
+"""Optimizer rules, each written once: on tensors they run as they are, and on a CPU as one fused pass."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+from numba.extending import register_jitable
+
+ADAM, CENTERED_RMSPROP, SGD = range(3)
+ADAM_DECAYS = (0.9, 0.999)
+
+# As float32, or numba would widen the whole pass to float64.
+_ADAM_FIRST, _ADAM_SECOND = (np.float32(1 - decay) for decay in ADAM_DECAYS)
+_RMSPROP = np.float32(1 - 0.95)
+_BLOCK = 16_384
+
+
+@register_jitable(error_model="numpy")
+def direction(rule: int, gradient: Any, first: Any, second: Any, epsilon: Any, sqrt: Callable) -> tuple[Any, Any, Any]:
+    """The direction to step against, and the new running means of the gradient and of its square."""
+    if rule == ADAM:
+        first = first + (gradient - first) * _ADAM_FIRST
+        second = second + (gradient * gradient - second) * _ADAM_SECOND
+        return first / (sqrt(second) + epsilon), first, second
+    if rule == CENTERED_RMSPROP:
+        # DeepMind's form, with epsilon inside the root. No setting of torch.optim.RMSprop gives it.
+        first = first + (gradient - first) * _RMSPROP
+        second = second + (gradient * gradient - second) * _RMSPROP
+        return gradient / sqrt(abs(second - first * first) + epsilon), first, second  # abs: rounding can cross zero
+    return gradient, first, second
+
+
+@njit(cache=True, error_model="numpy")
+def _descend_block(
+    rule: int, weights: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray, scalars: np.ndarray
+) -> None:
+    rate, epsilon, scale = scalars[0], scalars[1], scalars[2]
+    for i in range(weights.size):
+        step, first[i], second[i] = direction(rule, gradients[i] * scale, first[i], second[i], epsilon, np.sqrt)
+        weights[i] -= rate * step
+
+
+@njit(cache=True, parallel=True)
+def descend(
+    rule: int, weights: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray, scalars: np.ndarray
+) -> None:
+    """One step on flat arrays, in place. `scalars` holds the rate, epsilon and a factor for the gradients."""
+    for block in prange((weights.size + _BLOCK - 1) // _BLOCK):
+        low, high = np.int64(block) * _BLOCK, (np.int64(block) + 1) * _BLOCK
+        _descend_block(rule, weights[low:high], gradients[low:high], first[low:high], second[low:high], scalars)

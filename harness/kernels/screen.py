@@ -1,0 +1,65 @@
+"""From the emulator's screens to the network's input."""
+
+import numpy as np
+from numba import njit
+
+SCREEN_SHAPE = (210, 160)
+SIZE = 84
+
+
+def _column_overlaps() -> tuple[np.ndarray, np.ndarray]:
+    """For each output column, its first source column and its overlap with three of them, in 21sts of a pixel."""
+    left = np.arange(SIZE)[:, None] * 40
+    source = left // 21 + np.arange(3)
+    overlap = np.minimum(left + 40, (source + 1) * 21) - np.maximum(left, source * 21)
+    return source[:, 0].astype(np.uint32), overlap.clip(0).astype(np.uint32)
+
+
+_FIRST_COLUMN, _OVERLAP = _column_overlaps()
+
+
+@njit(cache=True)
+def pool_and_shrink(screens: np.ndarray, pooled: np.ndarray, frame: np.ndarray) -> None:
+    """Brings `pooled` (the maximum of two screens) and `frame` (its 84x84 area average) up to date.
+
+    Five screen rows make two frame rows, and most such bands do not change in a step. The arithmetic is in
+    integers, so every processor gives the same frame.
+    """
+    first, second, latest = screens[0].ravel(), screens[1].ravel(), pooled.ravel()
+    sums = np.zeros(162, np.uint32)
+    for band in range(SIZE // 2):
+        changed = np.uint8(0)
+        for offset in range(800):
+            i = np.uint64(band * 800 + offset)
+            value = max(first[i], second[i])
+            changed = np.uint8(changed | (value ^ latest[i]))
+            latest[i] = value
+        if not changed:
+            continue
+        for half in range(2):
+            upper, lower, middle = pooled[band * 5 + half * 3], pooled[band * 5 + half * 3 + 1], pooled[band * 5 + 2]
+            for x in range(160):
+                sums[x] = 2 * (upper[x] + lower[x]) + middle[x]
+            row = frame[band * 2 + half]
+            for x in range(SIZE):
+                left, one, two = _FIRST_COLUMN[x], np.uint32(1), np.uint32(2)
+                total = sums[left] * _OVERLAP[x, 0] + sums[left + one] * _OVERLAP[x, 1]
+                row[x] = np.uint32(total + sums[left + two] * _OVERLAP[x, 2] + np.uint32(100)) // np.uint32(200)
+
+
+@njit(cache=True)
+def _interleave(frames: np.ndarray, stacks: np.ndarray) -> None:
+    for n in range(len(frames)):
+        first, second, third, fourth, stack = frames[n, 0], frames[n, 1], frames[n, 2], frames[n, 3], stacks[n]
+        for i in range(stack.size):
+            stack[i] = np.uint32(first[i]) | second[i] << 8 | third[i] << 16 | fourth[i] << 24
+
+
+def stack_frames(frames: np.ndarray) -> np.ndarray:
+    """[B, history, ..., channels] to [B, ..., history * channels], oldest first. A history is 1 or Atari's 4."""
+    batch, history = frames.shape[:2]
+    if history == 1:
+        return frames[:, 0]
+    stacks = np.empty((batch, *frames.shape[2:-1], 4), np.uint8)
+    _interleave(frames.reshape(batch, 4, -1), stacks.reshape(batch, -1).view(np.uint32))
+    return stacks

@@ -1,0 +1,117 @@
+"""Vector building blocks in portable LLVM, which lowers them to AVX2, AVX-512 or NEON.
+
+Numba's own vectorizer will not keep a row of sums in registers across a loop, and that is where the speed is.
+Positions count elements from the start of a C-contiguous array, and nothing here checks bounds.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD = 64  # elements per bit mask
+WIDE, NARROW = 64, 32  # floats per strip; 64 fills half of AVX2's registers
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Emitter:
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+
+    def _address(self, data: Any, position: Any, width: int) -> Any:
+        vector = ir.VectorType(data.type.pointee, width)
+        return self.builder.bitcast(self.builder.gep(data, [position]), vector.as_pointer())
+
+    def load(self, data: Any, position: Any, width: int) -> Any:
+        return self.builder.load(self._address(data, position, width), align=1)
+
+    def store(self, vector: Any, data: Any, position: Any) -> None:
+        self.builder.store(vector, self._address(data, position, vector.type.count), align=1)
+
+    def offset(self, base: Any, offsets: Any, entry: Any) -> Any:
+        return self.builder.add(base, self.builder.sext(self.builder.load(self.builder.gep(offsets, [entry])), _INT64))
+
+    def multiply_add(self, values: Any, entry: Any, vector: Any, total: Any) -> Any:
+        builder, kind = self.builder, vector.type
+        first = builder.insert_element(kind(None), builder.load(builder.gep(values, [entry])), _INT32(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.v{kind.count}f32"
+        )
+        return builder.call(function, [repeated, vector, total])
+
+    def for_each_width(self, width: Any, emit: Any) -> None:
+        with self.builder.if_else(self.builder.icmp_signed("==", width, _INT64(WIDE))) as branches:
+            for branch, constant in zip(branches, (WIDE, NARROW), strict=True):
+                with branch:
+                    emit(constant)
+
+
+def _gather(typing_context, out, at, rows, base, offsets, values, start, stop, width):  # type: ignore[no-untyped-def]
+    """out[at : at + width] += sum of values[i] * rows[base + offsets[i] :][:width], for start <= i < stop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        code = _Emitter(context, builder, signature, arguments)
+        out, at, rows, base, offsets, values, start, stop, width = code.arguments
+
+        def emit(width: int) -> None:
+            total = cgutils.alloca_once_value(builder, code.load(out, at, width))
+            with cgutils.for_range(builder, stop, start=start) as loop:
+                row = code.load(rows, code.offset(base, offsets, loop.index), width)
+                builder.store(code.multiply_add(values, loop.index, row, builder.load(total)), total)
+            code.store(builder.load(total), out, at)
+
+        code.for_each_width(width, emit)
+
+    return types.void(out, at, rows, base, offsets, values, start, stop, width), generate
+
+
+def _scatter(typing_context, source, at, rows, base, offsets, values, start, stop, width):  # type: ignore[no-untyped-def]
+    """rows[base + offsets[i] :][:width] += values[i] * source[at : at + width], for start <= i < stop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        code = _Emitter(context, builder, signature, arguments)
+        source, at, rows, base, offsets, values, start, stop, width = code.arguments
+
+        def emit(width: int) -> None:
+            strip = code.load(source, at, width)
+            with cgutils.for_range(builder, stop, start=start) as loop:
+                position = code.offset(base, offsets, loop.index)
+                total = code.multiply_add(values, loop.index, strip, code.load(rows, position, width))
+                code.store(total, rows, position)
+
+        code.for_each_width(width, emit)
+
+    return types.void(source, at, rows, base, offsets, values, start, stop, width), generate
+
+
+def _differences(typing_context, left, left_at, right, right_at):  # type: ignore[no-untyped-def]
+    """A mask with one bit for each of the next WORD elements, set where the two differ. NaN always differs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        code = _Emitter(context, builder, signature, arguments)
+        is_float = isinstance(signature.args[0].dtype, types.Float)
+        compare = builder.fcmp_unordered if is_float else builder.icmp_unsigned
+        left, left_at, right, right_at = code.arguments
+        return builder.bitcast(compare("!=", code.load(left, left_at, WORD), code.load(right, right_at, WORD)), _INT64)
+
+    return types.int64(left, left_at, right, right_at), generate
+
+
+def _count_bits(typing_context, mask):  # type: ignore[no-untyped-def]
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+gather: Any = intrinsic(_gather)
+scatter: Any = intrinsic(_scatter)
+differences: Any = intrinsic(_differences)
+count_bits: Any = intrinsic(_count_bits)

@@ -1,0 +1,1 @@
+"""One run: building it, training it, evaluating it, and saving it."""

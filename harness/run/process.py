@@ -1,0 +1,60 @@
+"""Sets a process up to be fast and repeatable, with nothing for the user to configure."""
+
+import ctypes
+import os
+import platform
+import time
+
+import numba
+import psutil
+import torch
+
+from harness import machine
+from harness.errors import UserError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_MOST_THREADS = 4  # a batch of 32 has little work for more
+
+
+def prepare_process(device: str) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each large tensor is mapped afresh, and its page faults cost as much as the arithmetic.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    # The running means of unused weights decay to denormals, which are slow. Threads inherit this, so it comes first.
+    torch.set_flush_denormal(True)
+    numba.set_num_threads(1)
+    torch.set_num_threads(1)  # torch's sums depend on the number of threads; the kernels' do not
+    if device != "cpu":
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # cuBLAS repeats itself only with this
+        if not torch.cuda.is_available():
+            raise UserError(f"device={device}, but torch {torch.__version__} finds no GPU here. Use device=cpu.")
+        torch.cuda.set_device(torch.device(device).index or 0)
+        torch.use_deterministic_algorithms(True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        torch.backends.cudnn.benchmark = False
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
+class IdleCores:
+    """Lends the kernels the cores that nothing else is using, and gives them back as soon as something is."""
+
+    def __init__(self) -> None:
+        self._cpus, self._cores = machine.allowed_cpus(), machine.cores()
+        self._last = self._clocks()
+
+    def _clocks(self) -> tuple[float, float]:
+        times = psutil.cpu_times(percpu=True)
+        idle = sum(times[cpu].idle + getattr(times[cpu], "iowait", 0) for cpu in self._cpus if cpu < len(times))
+        return time.monotonic(), idle + time.process_time()
+
+    def adjust(self) -> None:
+        if time.monotonic() - self._last[0] < 0.5:  # the kernel counts in hundredths of a second
+            return
+        (before, ours_before), self._last = self._last, self._clocks()
+        now, ours = self._last
+        taken = len(self._cpus) - (ours - ours_before) / (now - before)
+        most = min(_MOST_THREADS, numba.config.NUMBA_NUM_THREADS, numba.get_num_threads() + 1)
+        numba.set_num_threads(max(1, min(most, int(self._cores - taken + 0.2))))
+        torch.set_num_threads(1)

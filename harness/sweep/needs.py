@@ -1,0 +1,74 @@
+"""Builds each method once before anything trains: that refuses bad options, and says how much memory a run takes."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from harness.agent.backups import Backup
+from harness.agent.noise import Noise
+from harness.config.request import Run
+from harness.envs import make_environment
+from harness.envs.atari import atari_spaces
+from harness.envs.environment import Spaces
+from harness.run.build import build_part, build_q_function, build_sampler, ring_frames
+from harness.settings import Settings
+
+_PROCESS_BYTES = 450_000_000  # Python, the libraries and the evaluation emulators
+_CUDA_CONTEXT_BYTES = 1_500_000_000  # on the host and again on the card, with graphs and workspaces
+_WEIGHT_COPIES = 14  # online, target, best, evaluation, gradients, moments, and the copies that a save makes
+_TRANSITION_BYTES = 130  # its record, its place in the sampler, and the frame's Python object
+ATARI_FRAME_BYTES = 2_000  # compressed; docs/performance.md has the measured sizes
+
+
+@dataclass(frozen=True)
+class Needs:
+    weight_bytes: int
+    host_bytes: int
+    ring_bytes: int  # of replay, if it is kept on a GPU
+
+    @property
+    def host_bytes_with_gpu(self) -> int:
+        return self.host_bytes + _CUDA_CONTEXT_BYTES
+
+    @property
+    def gpu_bytes(self) -> int:
+        return _CUDA_CONTEXT_BYTES + _WEIGHT_COPIES * self.weight_bytes
+
+
+def workload(run: Run) -> tuple[str, ...]:
+    """Runs with the same workload cost about the same: all Atari games count as one."""
+    settings = run.settings
+    game = "atari" if settings.game.kind == "atari" else run.record.game
+    return run.record.method, game, settings.protocol.name, str(settings.replay_capacity)
+
+
+def _spaces(settings: Settings) -> Spaces:
+    if settings.game.kind == "atari":
+        return atari_spaces(actions=18)
+    with closing(make_environment(settings.game, settings.protocol, np.random.default_rng(0), training=True)) as task:
+        return task.spaces
+
+
+def _needs(settings: Settings) -> Needs:
+    spaces, rng = _spaces(settings), np.random.default_rng(0)
+    with torch.device("meta"):
+        network = build_q_function(settings, spaces, Noise(rng, torch.device("meta"))).network
+    build_part(settings, "backup", Backup)
+    trial_capacity = min(settings.replay_capacity, 10_000)
+    capacity = build_sampler(settings, rng, trial_capacity).capacity
+    capacity = settings.replay_capacity if capacity == trial_capacity else capacity
+
+    weight_bytes = 4 * sum(parameter.numel() for parameter in network.parameters())
+    raw_bytes = math.prod(spaces.frame_shape) * np.dtype(spaces.dtype).itemsize
+    ring_bytes = ring_frames(spaces, capacity) * raw_bytes
+    replay_bytes = capacity * (_TRANSITION_BYTES + (ATARI_FRAME_BYTES if settings.game.kind == "atari" else raw_bytes))
+    batch_bytes = settings.recipe.batch_size * raw_bytes * spaces.history * 30  # activations and their sparse lists
+    host_bytes = _PROCESS_BYTES + _WEIGHT_COPIES * weight_bytes + replay_bytes + batch_bytes
+    return Needs(weight_bytes, host_bytes + (0 if spaces.is_image else ring_bytes), ring_bytes)
+
+
+def assess(runs: list[Run]) -> dict[tuple[str, ...], Needs]:
+    return {key: _needs(run.settings) for key, run in {workload(run): run for run in runs}.items()}

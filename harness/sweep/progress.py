@@ -1,0 +1,99 @@
+"""A sweep's progress: a live table on a terminal, and plain lines anywhere else."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from harness.sweep.folders import Job
+from harness.sweep.standing import Standing, duration, read_standing, seconds_left
+
+_MOST_ROWS = 20
+_MOST_QUIET_SECONDS = 600
+
+
+def _details(standing: Standing) -> list[str]:
+    pace, score = standing.frames_per_second, standing.score
+    return [
+        f"{standing.frames_done:,}/{standing.frames:,} frames",
+        f"{pace:,.0f} frames/s" if pace and standing.activity == "training" else standing.activity or "starting",
+        "" if score is None else f"score {score:,.1f}",
+        "" if standing.seconds_left is None else f"{duration(standing.seconds_left)} left",
+    ]
+
+
+class Progress:
+    def __init__(self, jobs: list[Job]) -> None:
+        self.standings = {job.folder: read_standing(job.folder) for job in jobs if job.folder.exists()}
+        self._total = len(jobs)
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        # No refresh thread and no redirection, because the launcher forks.
+        self._live = Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
+        self._began = time.monotonic()
+        self._next_show = self._began + (0 if self._console.is_terminal else 5)
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        with suppress(OSError):
+            self._live.stop()
+
+    def say(self, line: str) -> None:
+        with suppress(OSError):  # a closed terminal or pipe must not take the runs with it
+            if self._console.is_terminal:
+                self._console.print(line, soft_wrap=True)
+            else:
+                print(line, flush=True)
+
+    def ended(self, job: Job) -> None:
+        standing = self.standings[job.folder] = read_standing(job.folder)
+        score = "" if standing.score is None else f", score {standing.score:,.1f}"
+        ending = {"done": score, "failed": f": {standing.error}"}.get(
+            standing.status, f" at frame {standing.frames_done:,}"
+        )
+        self.say(f"{standing.status}: {job.title}{ending}")
+
+    def show(self, active: list[Job]) -> None:
+        now = time.monotonic()
+        if now < self._next_show or not active:
+            return
+        self.standings |= {job.folder: read_standing(job.folder) for job in active if job.folder.exists()}
+        shown = [(job.title, self.standings[job.folder]) for job in active if job.folder in self.standings]
+        shown = [(title, standing) for title, standing in shown if standing.status == "running"][:_MOST_ROWS]
+        if self._console.is_terminal:
+            self._next_show = now + 0.5
+            with suppress(OSError):
+                self._live.update(Group(self._table(shown), Text(self._summary())), refresh=True)
+            return
+        self._next_show = now + min(_MOST_QUIET_SECONDS, max(10, (now - self._began) / 10))  # days make a short log
+        for title, standing in shown:
+            self.say(f"  {title}: {', '.join(filter(None, _details(standing)))}")
+        self.say(self._summary())
+
+    def _table(self, shown: list[tuple[str, Standing]]) -> Table:
+        table = Table.grid(padding=(0, 2))
+        for title, standing in shown:
+            table.add_row(
+                Text(title), ProgressBar(standing.frames, standing.frames_done, width=12), *_details(standing)
+            )
+        return table
+
+    def _summary(self) -> str:
+        standings = list(self.standings.values())
+        counts = Counter(standing.status for standing in standings)
+        pace = sum(standing.frames_per_second or 0 for standing in standings if standing.status == "running")
+        parts = [f"{counts['done']}/{self._total} done", f"{counts['running']} running"]
+        parts += [f"{counts['failed']} failed"] * bool(counts["failed"])
+        parts += [f"{pace:,.0f} frames/s", f"{duration(seconds_left(standings))} left"] * bool(pace)
+        return ", ".join(parts)

@@ -1,0 +1,104 @@
+"""Sends a run's history to wandb. The wandb step is the frame count, so the server itself says what it still lacks."""
+
+import os
+import select
+import shutil
+import signal
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from harness.record.folder import RunFolder
+from harness.tracking.history import history
+
+_FOLLOW_SECONDS, _LAST_CALL_SECONDS = 20, 120
+
+
+def client(mode: str) -> Any:
+    os.environ |= {"WANDB_ERROR_REPORTING": "false", "WANDB_MODE": mode}
+    for variable in ("WANDB_RUN_ID", "WANDB_RESUME", "WANDB_SWEEP_ID", *(["WANDB_API_KEY"] * (mode == "offline"))):
+        os.environ.pop(variable, None)
+    import wandb  # after the variables, which it reads as it loads
+
+    return wandb
+
+
+def upload(
+    wandb: Any,
+    folder: RunFolder,
+    mode: str,
+    directory: Path,
+    destination: dict[str, str] | None = None,
+    more_is_coming: Callable[[], bool] = lambda: False,
+) -> int:
+    """Returns the number of entries sent. `destination` may name another `project` or `entity` than the run's."""
+    record = folder.read()
+    run = wandb.init(
+        **({key: record.config["wandb"][key] for key in ("project", "entity")} | (destination or {})),
+        id=record.id,
+        name=f"{record.method} {record.game} seed {record.seed}",
+        group=_group(record.method, record.game, record.config),
+        config=record.config | {"method": record.method},
+        mode=mode,
+        dir=directory,
+        resume="allow" if mode == "online" else None,
+        # This process only copies rows: its console, code, packages and load say nothing about the run.
+        settings=wandb.Settings(
+            console="off",
+            silent=True,
+            disable_git=True,
+            save_code=False,
+            x_disable_meta=True,
+            x_disable_stats=True,
+            x_save_requirements=False,
+        ),
+    )
+    sent, exit_code = 0, 1
+    try:
+        run.define_metric("*", step_metric="frames")
+        next_frames, is_last_pass = run.step, False
+        while not is_last_pass:
+            is_last_pass = not more_is_coming()
+            for frames, entry in history(folder).items():
+                if frames >= next_frames:
+                    run.log(entry, step=frames, commit=True)
+                    next_frames, sent = frames + 1, sent + 1
+        exit_code = int(folder.read().status == "failed")
+    finally:
+        run.finish(exit_code=exit_code)
+    return sent
+
+
+def _group(method: str, game: str, config: dict[str, Any]) -> str:
+    """wandb averages a group's curves, so protocols stay apart. It allows 128 characters."""
+    protocol = config["protocol"]["name"]
+    suffix = f" on {game}" + ("" if protocol in ("noop", "gym") else f" ({protocol})")
+    if len(method + suffix) > 128:
+        return f"{method[:60]}... {zlib.crc32(method.encode()):08x}{suffix}"[:128]
+    return method + suffix
+
+
+def _run_is_alive() -> bool:
+    if not select.select([sys.stdin], [], [], _FOLLOW_SECONDS)[0]:
+        return True
+    signal.alarm(_LAST_CALL_SECONDS)  # never outlive a killed run for long, whatever the network does
+    return False
+
+
+def _mirror(folder: RunFolder, mode: str) -> None:
+    if mode == "offline":
+        shutil.rmtree(folder.path / "wandb", ignore_errors=True)  # an earlier attempt's rows are among these
+        upload(client(mode), folder, mode, folder.path)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        upload(client(mode), folder, mode, Path(scratch), more_is_coming=_run_is_alive)
+
+
+if __name__ == "__main__":
+    try:
+        _mirror(RunFolder(Path(sys.argv[1])), sys.argv[2])
+    except Exception as error:
+        sys.exit(f"wandb failed, and the run is not affected; `python -m harness sync` can send it later: {error}")
