@@ -1,6 +1,7 @@
 """python -m analysis PATH... [--out DIR]"""
 
 import argparse
+import io
 import shlex
 import sys
 from pathlib import Path
@@ -81,4 +82,6 @@ def _show(study: Study) -> None:
 
 
 if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a method's name may be more than the terminal can show
     sys.exit(main(sys.argv[1:]))

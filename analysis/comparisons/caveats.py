@@ -102,13 +102,12 @@ def _few_seeds(comparison: Comparison) -> Iterator[Caveat]:
 
 
 def code_name(code: dict[str, Any]) -> str:
-    commit = f", commit {str(code['commit'])[:10]}{' with edits' if code.get('dirty') else ''}"
-    sources = f", sources {str(code.get('source_sha256'))[:10]}"
-    return (
-        f"version {code.get('version', 'unknown')}"
-        + (commit if code.get("commit") else "")
-        + (sources if code.get("source_sha256") else "")
-    )
+    name = f"version {code.get('version', 'unknown')}"
+    if commit := code.get("commit"):
+        name += f", commit {commit[:10]}{' with edits' if code.get('dirty') else ''}"
+    if sources := code.get("source_sha256"):
+        name += f", sources {sources[:10]}"
+    return name
 
 
 def _code_versions(comparison: Comparison) -> Iterator[Caveat]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
-from analysis.comparisons.settings import ABSENT, differing_keys, flatten, method_settings
+from analysis.comparisons.settings import ABSENT, differing_keys, flatten, method_settings, task_settings
 from analysis.sources.protocols import departures
 from analysis.sources.run import Run
 from analysis.wording import assignments
@@ -13,7 +13,7 @@ from analysis.wording import assignments
 def with_exact_labels(runs: list[Run]) -> list[Run]:
     ours = [run for run in runs if run.record]
     protocols = _disagreements(ours, lambda run: run.protocol, lambda run: flatten(run.config["protocol"]))
-    tasks = _disagreements(ours, lambda run: run.game, lambda run: flatten(run.config["game"], "game"))
+    tasks = _disagreements(ours, lambda run: run.game, task_settings)
     ours = [
         replace(run, protocol=_label(run.protocol, departures(run.config["protocol"]) | protocol | task))
         for run, protocol, task in zip(ours, protocols, tasks, strict=True)

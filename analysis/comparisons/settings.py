@@ -7,6 +7,8 @@ from analysis.sources.run import Run
 from analysis.wording import setting_text
 
 _METHOD_KEYS = ("backup", "network", "replay", "n_step", "loss", "exploration", "target_network", "precision", "recipe")
+# Kept under `game`, but they set up the agent, not the task.
+_AGENT_KEYS_OF_GAME = ("min_value", "max_value", "rescale_observations")
 ABSENT = "-"
 
 
@@ -25,7 +27,12 @@ def method_settings(run: Run) -> dict[str, str]:
     settings = {key: run.config[key] for key in _METHOD_KEYS if key in run.config}
     if "noise" in run.config.get("eval", {}):
         settings["eval.noise"] = run.config["eval"]["noise"]
+    settings["game"] = {key: value for key, value in run.config["game"].items() if key in _AGENT_KEYS_OF_GAME}
     return flatten(settings)
+
+
+def task_settings(run: Run) -> dict[str, str]:
+    return flatten({key: value for key, value in run.config["game"].items() if key not in _AGENT_KEYS_OF_GAME}, "game")
 
 
 def differing_keys(settings: Sequence[Mapping[str, str]]) -> list[str]:

@@ -11,7 +11,7 @@ from analysis.figures.canvas import Canvas, Subject, wrapped
 from analysis.figures.style import COLUMN_INCHES, SMALL_POINTS
 from analysis.wording import game_title, whole_percent
 
-_NAMES_INCHES, _HEADINGS_INCHES = 1.05, 0.62
+_NAMES_INCHES, _HEADINGS_INCHES = 1.05, 0.7
 
 
 def draw_ablation_map(subject: Subject, ablation: Ablation) -> Figure:

@@ -34,6 +34,7 @@ def draw_aggregate_curves(
     percent_ticks(axes.yaxis, 6)
     (percent_ticks if comparison.budget_per_task else compact_ticks)(axes.xaxis, 5)
     axes.set_xlim(left=0)
+    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     axes.set_xlabel("Share of each task's budget" if comparison.budget_per_task else "Frames")
     axes.set_ylabel(f"{METRIC_TITLES[metric]} {comparison.scale.quantity}")
     axes.grid(axis="y")

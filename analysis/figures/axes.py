@@ -27,7 +27,7 @@ def compact_ticks(axis: Axis, most: int) -> None:
 
 def percent_ticks(axis: Axis, most: int) -> None:
     axis.set_major_locator(MaxNLocator(most, steps=_ROUND_STEPS))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{compact(100 * value)}%"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 8):z,.10g}%"))
 
 
 def is_wide(low: float, high: float) -> bool:

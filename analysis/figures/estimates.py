@@ -19,15 +19,15 @@ def draw_intervals(subject: Subject, metrics: list[str]) -> Figure:
     methods = list(comparison.samples)
     rows = Rows([subject.labels[method] for method in methods])
     alone = len(metrics) == 1
-    canvas = Canvas(COLUMN_INCHES if alone else PAGE_INCHES, rows.inches + (0.45 if alone else 0.4), _note(subject))
+    canvas = Canvas(COLUMN_INCHES if alone else PAGE_INCHES, rows.inches + (0.45 if alone else 0.55), _note(subject))
     panels = canvas.figure.subplots(1, len(metrics), sharey=True, squeeze=False, gridspec_kw={"wspace": 0.08})[0]
     for axes, metric in zip(panels, metrics, strict=True):
         _draw_rows(axes, subject, rows, {method: comparison.estimates[method][metric] for method in methods})
-        percent_ticks(axes.xaxis, 3)
+        percent_ticks(axes.xaxis, 4 if alone else 3)
         if alone:
             axes.set_xlabel(f"{METRIC_TITLES[metric]} {comparison.scale.quantity}", loc="right")
         else:
-            axes.set_title(METRIC_TITLES[metric] + (" (lower is better)" if metric == "optimality_gap" else ""))
+            axes.set_title(METRIC_TITLES[metric] + ("\n(lower is better)" if metric == "optimality_gap" else ""))
     return canvas.fit()
 
 
@@ -48,8 +48,8 @@ def draw_profiles(subject: Subject) -> Figure:
     comparison, options = subject.comparison, subject.comparison.options
     samples = {method: sample for method, sample in comparison.samples.items() if method in comparison.featured}
     scores = np.concatenate([sample.scores for sample in samples.values()])
-    # The long tail past 800% would press all the differences against the left edge.
-    low, high = max(-1, min(0, scores.min())), min(8, max(0, scores.max()))
+    # The long tails would press all the differences into a sliver.
+    low, high = max(-1, min(0, np.quantile(scores, 0.02))), min(8, max(0, scores.max()))
     margin = 0.02 * (high - low) or 0.01
     thresholds = np.linspace(low - margin, high + margin, 200)
     canvas = Canvas(COLUMN_INCHES, 2.2, _note(subject, "Bands"), subject.legend(list(samples)))
@@ -72,8 +72,11 @@ def _draw_rows(axes: Axes, subject: Subject, rows: Rows, intervals: dict[str, In
         look = subject.looks[method]
         if interval.exists:
             ends = [interval.low, interval.high]
-            axes.plot(ends, [centre] * 2, color=look.color, linewidth=6.5, alpha=0.45, solid_capstyle="butt")
-        axes.plot(interval.estimate, centre, markersize=4, **look._asdict())
+            axes.plot(ends, [centre] * 2, color=look.color, linewidth=6.5, alpha=0.6, solid_capstyle="butt")
+            # A thin mark, since a marker would hide a narrow interval.
+            axes.plot(interval.estimate, centre, color="black", marker="|", markersize=6.5, markeredgewidth=0.7)
+        else:
+            axes.plot(interval.estimate, centre, markersize=4.5, **look._asdict())
     axes.margins(x=0.08)
     rows.apply(axes)
 

@@ -1,5 +1,7 @@
 """One bar for each game: a method against the human line, or against another method."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -50,10 +52,10 @@ def _draw_bars(
     rows = np.arange(len(order))
     axes.hlines(rows, 0, values[order], [colours[i] for i in order], linewidth=5.5, capstyle="butt")
     # Names and values stand in columns of their own, where no bar can reach them.
-    text = {"va": "center", "ha": "right", "fontsize": SMALL_POINTS, "transform": axes.get_yaxis_transform()}
+    write = partial(axes.text, va="center", ha="right", fontsize=SMALL_POINTS, transform=axes.get_yaxis_transform())
     for row, index in enumerate(order):
-        axes.text(-0.02, row, names[index], **text)
-        axes.text(1.25, row, whole_percent(values[index], signed=is_gain) + "%", **text)
+        write(-0.02, row, names[index])
+        write(1.25, row, whole_percent(values[index], signed=is_gain) + "%")
     wide_range(axes, "x", low, high, most=4)
     axes.axvline(0, color="black", linewidth=0.6)
     if not is_gain:

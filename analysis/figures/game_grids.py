@@ -15,6 +15,8 @@ from analysis.figures.style import COLUMN_INCHES, PAGE_INCHES, SMALL_POINTS, UNF
 from analysis.sources.run import Curve, Run
 from analysis.wording import game_title
 
+_MOST_RANGES = 8  # more shaded bands than this in one panel hide the lines
+_SPREAD = {True: "Mean and range over seeds", False: "Mean over seeds"}
 _RETURN_DASHES = (0, (3, 1.5))
 _LEFT_INCHES, _BELOW_INCHES, _AXIS_LABEL_INCHES = 0.36, 0.17, 0.15
 
@@ -26,12 +28,13 @@ def games_with(subject: Subject, field: str) -> list[str]:
 
 def draw_learning_curves(subject: Subject) -> Figure:
     comparison, games = subject.comparison, games_with(subject, "curve")
-    note = conditions(comparison, curve_text(comparison), len(games)) + " Mean and range over seeds."
+    ranges = len(comparison.featured) <= _MOST_RANGES
+    note = f"{conditions(comparison, curve_text(comparison), len(games))} {_SPREAD[ranges]}."
     keys = [key(f"{comparison.scale.top} score", linewidth=0.6, linestyle=(0, (4, 3)))]
     canvas = _canvas(subject, "curve", games, note, keys)
     for game, axes in _panels(canvas, subject, games, "Raw score"):
         for order, method in enumerate(comparison.featured):
-            _draw_runs(axes, comparison.runs_of(method, game), "curve", subject.looks[method], order)
+            _draw_runs(axes, comparison.runs_of(method, game), "curve", subject.looks[method], order, ranges)
         if game in comparison.scale.anchors:
             low, high = axes.get_ylim()
             if low <= (top := comparison.scale.anchors[game][1]) <= high + (high - low) / 2:
@@ -42,18 +45,19 @@ def draw_learning_curves(subject: Subject) -> Figure:
 def draw_overestimation(subject: Subject) -> Figure:
     comparison, games = subject.comparison, games_with(subject, "predicted_value")
     note = conditions(comparison, "evaluation episodes", len(games), normalized=False)
-    note += " Mean and range over seeds, in the rewards that the agent learns from."
+    ranges = 2 * len(comparison.featured) <= _MOST_RANGES
+    note += f" {_SPREAD[ranges]}, in the rewards that the agent learns from."
     keys = [key("predicted value"), key("discounted return obtained", linestyle=_RETURN_DASHES, linewidth=0.8)]
     canvas = _canvas(subject, "predicted_value", games, note, keys)
     for game, axes in _panels(canvas, subject, games, "Value"):
         for order, method in enumerate(comparison.featured):
             runs, look = comparison.runs_of(method, game), subject.looks[method]
-            _draw_runs(axes, runs, "predicted_value", look, order)
-            _draw_runs(axes, runs, "discounted_return", look, order, linestyle=_RETURN_DASHES, fillstyle="none")
+            _draw_runs(axes, runs, "predicted_value", look, order, ranges)
+            _draw_runs(axes, runs, "discounted_return", look, order, ranges, linestyle=_RETURN_DASHES, fillstyle="none")
     return canvas.figure
 
 
-def _draw_runs(axes: Axes, runs: list[Run], field: str, look: Look, order: int, **line: Any) -> None:
+def _draw_runs(axes: Axes, runs: list[Run], field: str, look: Look, order: int, ranges: bool, **line: Any) -> None:
     style: dict[str, Any] = {"color": look.color, "linewidth": 0.8, "markersize": 2.6, "markeredgewidth": 0.5} | line
     curves: list[tuple[Curve, bool]] = [(getattr(run, field), run.finished) for run in runs if getattr(run, field)]
     if finished := [curve for curve, done in curves if done]:
@@ -61,10 +65,11 @@ def _draw_runs(axes: Axes, runs: list[Run], field: str, look: Look, order: int, 
         step = max(1, len(frames) // 2)
         markers = (max(0, len(frames) - 1 - order * max(1, step // 7)) % step, step)
         axes.plot(frames, values.mean(axis=0), marker=look.marker, markevery=markers, **style)
-        if len(finished) > 1 and len(frames) > 1:
+        if ranges and len(finished) > 1 and len(frames) > 1:
             axes.fill_between(frames, values.min(axis=0), values.max(axis=0), color=look.color, alpha=0.15)
+    style.setdefault("linestyle", UNFINISHED_DASHES)
     for curve in (curve for curve, done in curves if not done):
-        axes.plot(*curve, marker="x", markevery=[-1], **({"linestyle": UNFINISHED_DASHES} | style))
+        axes.plot(*curve, marker="x", markevery=[-1], **style)
 
 
 def _shape(games: list[str]) -> tuple[int, int, float, float, float]:

@@ -21,10 +21,10 @@ UNFINISHED_DASHES = (0, (1, 1.2))
 # fmt: off
 _COLOURS = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000",
-    "#785EF0", "#225522", "#DDCC77", "#332288", "#FFAABB", "#663333", "#225555",
+    "#785EF0", "#225522", "#DDCC77", "#332288", "#FFAABB", "#663333", "#AA3377",
 )
 # fmt: on
-_MARKERS = "os^Dv*PX<>phd"  # 13 against 14 colours, so that no pairing comes twice in 182 methods
+_MARKERS = "os^DvPX<>phd*"  # 13 against 14 colours, so that no pairing comes twice in 182 methods
 
 _SETTINGS: dict[str, Any] = {
     "font.family": "DejaVu Sans",  # ships with matplotlib, so figures are the same on every machine

@@ -63,7 +63,7 @@ def latex(table: Table, warnings: Sequence[str] = ()) -> str:
     stacked = any(cell.detail.startswith("[") for row in table.rows for cell in row)
     lines = max(len(_lines(row[0].text, 32)) + stacked for row in table.rows)
     height = max(1, _LATEX_LINES // lines)
-    parts = []
+    parts: list[str] = []
     for left in range(1, len(table.header), _LATEX_COLUMNS):
         columns = [0, *range(left, min(left + _LATEX_COLUMNS, len(table.header)))]
         for top in range(0, len(table.rows), height):
@@ -119,8 +119,8 @@ def _latex_character(character: str) -> str:
     """pdflatex stops at most of Unicode, so what it cannot set is written as its code point."""
     if character in _LATEX_SPECIALS:
         return _LATEX_SPECIALS[character]
-    base, *marks = unicodedata.normalize("NFD", character)
-    if " " <= character <= "~" or (ord(character) < 0x180 and base.isalpha() and marks and set(marks) <= _ACCENTS):
+    marks = set(unicodedata.normalize("NFD", character)[1:])
+    if " " <= character <= "~" or (ord(character) < 0x180 and character.isalpha() and marks and marks <= _ACCENTS):
         return character
     greek = re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)(\w+)", unicodedata.name(character, ""))
     if greek and "\N{GREEK SMALL LETTER ALPHA}" <= character <= "\N{GREEK SMALL LETTER OMEGA}":

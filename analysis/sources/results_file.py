@@ -1,6 +1,7 @@
 """Others' results: a CSV file of agent, game, score and, if known, seed, frames and protocol."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -116,8 +117,13 @@ def _agents(sheet: Sheet) -> list[str]:
     spellings: dict[str, str] = {}
 
     def one_spelling(agent: str) -> str:
-        if (first := spellings.setdefault(agent.casefold(), agent)) != agent:
-            raise ValueError(f"the agents {agent!r} and {first!r} differ only in case. Use one spelling, or two names.")
+        agent = unicodedata.normalize("NFC", agent)
+        if any(unicodedata.category(character) == "Cc" for character in agent):
+            raise ValueError(f"the agent {agent!r} holds a control character.")
+        # A slip of this kind would silently move some of an agent's rows to a second agent.
+        first = spellings.setdefault(unicodedata.normalize("NFKC", agent).casefold().rstrip("."), agent)
+        if first != agent:
+            raise ValueError(f"the agents {agent!r} and {first!r} look like one. Use one spelling, or distinct names.")
         return agent
 
     return _cleaned(sheet, "agent", one_spelling)

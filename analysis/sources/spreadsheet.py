@@ -74,6 +74,6 @@ def _find_header(path: Path, text: str, required: tuple[str, ...]) -> tuple[str,
                 return separator, number, header
             nearest = min(nearest, lacking, key=len)
     raise UserError(
-        f"{path} has no column named {' or '.join(nearest)}. Its header must name {', '.join(required)}, "
+        f"{path} has no column named {', '.join(nearest)}. Its header must name {', '.join(required)}, "
         "with commas, semicolons or tabs between them."
     )
