@@ -75,7 +75,7 @@ def _show(study: Study) -> None:
     for comparison in study.comparisons:
         print(f"\nIn percent: {captions.conditions(comparison)}")
         if comparison.samples:
-            print(formats.plain(tables.summary_table(comparison)))
+            print(formats.plain(tables.summary_table(comparison), columns=5))
         for caveat in caveats(comparison):
             print(f"! {caveat.text}")
     print()

@@ -17,7 +17,8 @@ def budget_text(comparison: Comparison) -> str:
 
 
 def title(comparison: Comparison) -> str:
-    return f"{comparison.protocol} protocol, {budget_text(comparison)}"
+    name, space, settings = comparison.protocol.partition(" (")
+    return f"{name} protocol{space}{settings}, {budget_text(comparison)}"
 
 
 def score_text(comparison: Comparison) -> str:

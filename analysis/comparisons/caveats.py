@@ -9,7 +9,7 @@ import numpy as np
 from analysis.comparisons import captions
 from analysis.comparisons.comparison import Comparison
 from analysis.comparisons.settings import differences_between_methods, is_tuning
-from analysis.sources.protocols import UNSTATED
+from analysis.sources.protocols import STANDARD_PROTOCOLS, UNSTATED, evaluation_cap
 from analysis.sources.run import BUDGET_TOLERANCE, Run
 from analysis.wording import counted, listed
 
@@ -25,6 +25,7 @@ class Caveat(NamedTuple):
 def caveats(comparison: Comparison) -> list[Caveat]:
     checks = (
         _short_budget,
+        _short_episodes,
         _missing_runs,
         _games_left_out,
         _few_seeds,
@@ -36,6 +37,11 @@ def caveats(comparison: Comparison) -> list[Caveat]:
         _too_many_to_draw,
     )
     return [caveat for check in checks for caveat in check(comparison)]
+
+
+def _names(comparison: Comparison, methods: list[str]) -> str:
+    labels = captions.short_labels(comparison)
+    return "all methods" if len(methods) == len(labels) > 2 else listed(labels[method] for method in methods)
 
 
 def _run_name(run: Run) -> str:
@@ -51,6 +57,18 @@ def _short_budget(comparison: Comparison) -> Iterator[Caveat]:
         )
 
 
+def _short_episodes(comparison: Comparison) -> Iterator[Caveat]:
+    protocol = next((run.config["protocol"] for run in comparison.runs if run.record), None)
+    if protocol and comparison.is_atari:
+        usual = evaluation_cap(STANDARD_PROTOCOLS.get(protocol["name"], STANDARD_PROTOCOLS["noop"]))
+        if evaluation_cap(protocol) < usual:
+            yield Caveat(
+                f"Episodes are cut at {evaluation_cap(protocol):,} frames, not the usual {usual:,}, while the random "
+                "and human scores come from full episodes. So 0% is not random play here, nor 100% human, and a "
+                "game that poor play keeps losing points in, such as Pong, looks better than it is."
+            )
+
+
 def _missing_runs(comparison: Comparison) -> Iterator[Caveat]:
     missing = [run for run in comparison.runs if run.score is None]
     if missing:
@@ -61,7 +79,7 @@ def _missing_runs(comparison: Comparison) -> Iterator[Caveat]:
             tuple(f"{_run_name(run)}: {run.status}, {run.problem} ({run.location})" for run in missing),
         )
     if unscored := [method for method in comparison.methods if method not in comparison.scored_methods]:
-        yield Caveat(f"No final score at all, and so in no ranking: {listed(unscored)}.")
+        yield Caveat(f"No final score at all, and so in no ranking: {_names(comparison, unscored)}.")
 
 
 def _games_left_out(comparison: Comparison) -> Iterator[Caveat]:
@@ -71,7 +89,7 @@ def _games_left_out(comparison: Comparison) -> Iterator[Caveat]:
         if game not in comparison.scale.anchors:
             reasons.append(f"{game}: the {comparison.scale.name} table has no human score for it")
         elif lacking := [m for m in comparison.scored_methods if not comparison.raw_scores(m, game).size]:
-            reasons.append(f"{game}: no score from {listed(lacking)}")
+            reasons.append(f"{game}: no score from {_names(comparison, lacking)}")
     if reasons:
         kept = (
             f"Methods are compared on the {captions.games_text(comparison, len(comparison.games))} that all have."
@@ -85,7 +103,8 @@ def _few_seeds(comparison: Comparison) -> Iterator[Caveat]:
     samples = comparison.samples
     if single := [method for method, sample in samples.items() if not sample.has_interval]:
         yield Caveat(
-            f"One seed gives no interval, and an aggregate has one only if every game has two: {listed(single)}.",
+            "One seed gives no interval, and an aggregate has one only if every game has two seeds: "
+            f"{_names(comparison, single)}.",
             tuple(
                 f"{method} has one seed on {listed(np.array(comparison.games)[samples[method].seeds == 1], most=57)}"
                 for method in single
@@ -95,10 +114,13 @@ def _few_seeds(comparison: Comparison) -> Iterator[Caveat]:
     if few := [method for method, sample in samples.items() if 1 < sample.seeds.min() < _SEEDS_FOR_A_SOUND_INTERVAL]:
         yield Caveat(
             f"With fewer than {_SEEDS_FOR_A_SOUND_INTERVAL} seeds on a game, bootstrap intervals come out narrower "
-            f"than the true uncertainty: {listed(few)}."
+            f"than the true uncertainty: {_names(comparison, few)}."
         )
     if uneven := [method for method, sample in samples.items() if np.ptp(sample.seeds)]:
-        yield Caveat(f"Seed counts differ by game; every seed is used and each game weighs the same: {listed(uneven)}.")
+        yield Caveat(
+            "Seed counts differ by game; every seed is used and each game weighs the same: "
+            f"{_names(comparison, uneven)}."
+        )
 
 
 def code_name(code: dict[str, Any]) -> str:
@@ -156,8 +178,8 @@ def _dominated_means(comparison: Comparison) -> Iterator[Caveat]:
             )
     if details:
         yield Caveat(
-            f"One game dominates the mean ({listed(sorted(set(culprits.values())))}) of {listed(culprits)}. "
-            "Prefer the median or the IQM.",
+            f"One game dominates the mean ({listed(sorted(set(culprits.values())))}) "
+            f"of {_names(comparison, list(culprits))}. Prefer the median or the IQM.",
             tuple(details),
         )
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from analysis.comparisons.settings import ABSENT, differing_keys, flatten, method_settings, task_settings
-from analysis.sources.protocols import departures
+from analysis.sources.protocols import departures, unpinned
 from analysis.sources.run import Run
 from analysis.wording import assignments
 
 
 def with_exact_labels(runs: list[Run]) -> list[Run]:
     ours = [run for run in runs if run.record]
-    protocols = _disagreements(ours, lambda run: run.protocol, lambda run: flatten(run.config["protocol"]))
+    protocols = _disagreements(ours, lambda run: run.protocol, lambda run: flatten(unpinned(run.config["protocol"])))
     tasks = _disagreements(ours, lambda run: run.game, task_settings)
     ours = [
         replace(run, protocol=_label(run.protocol, departures(run.config["protocol"]) | protocol | task))

@@ -28,7 +28,7 @@ class Exhibit(NamedTuple):
 def exhibits(subject: Subject) -> Iterator[Exhibit]:
     """Drawn one at a time, as they are asked for. Call inside `theme()`."""
     sections = {
-        "Learning curves and ablations": _curves,
+        "During training": _curves,
         "Final scores": _final_scores,
         "Each game's curves": _game_curves,
         "Each game's final score": _game_scores,
@@ -62,7 +62,7 @@ def _curves(subject: Subject) -> Drawings:
         for metric, drawn in curves.items():
             shown = {m: drawn[m] for m in (ablation.full, *ablation.without.values(), *dqn) if m in drawn}
             if ablation.full in shown and shown.keys() & set(ablation.without.values()):
-                caption = f"{ablation.full} (thick line) against itself with each component removed."
+                caption = f"{subject.labels[ablation.full]} (thick line) against itself with each component removed."
                 yield f"{name}_{metric}", caption, draw_aggregate_curves(subject, shown, metric, ablation.full)
         scored = {component: method for component, method in ablation.without.items() if method in comparison.samples}
         if scored and ablation.full in comparison.samples:
@@ -78,7 +78,9 @@ def _final_scores(subject: Subject) -> Drawings:
     yield "intervals_iqm", "The IQM alone, at column width.", draw_intervals(subject, ["iqm"])
     yield "profiles", "Performance profiles: a curve wholly above another is better.", draw_profiles(subject)
     if len(comparison.samples) > 1:
-        caption = f"The chance that a run beats one of {comparison.reference} on a game picked at random."
+        caption = (
+            f"The chance that a run beats one of {subject.labels[comparison.reference]} on a game picked at random."
+        )
         yield "improvement", caption, draw_improvement(subject, comparison.reference)
 
 
@@ -91,14 +93,15 @@ def _game_curves(subject: Subject) -> Drawings:
 
 
 def _game_scores(subject: Subject) -> Drawings:
-    comparison, over = subject.comparison, subject.comparison.reference
+    comparison, over, labels = subject.comparison, subject.comparison.reference, subject.labels
     methods = [method for method in comparison.featured if method in comparison.samples]
-    names = dict(zip(methods, slugs(subject.labels[method] for method in methods), strict=True))
+    names = dict(zip(methods, slugs(labels[method] for method in methods), strict=True))
     for method, name in names.items():
-        yield f"games_{name}", f"{method} on each game.", draw_game_scores(subject, method)
+        yield f"games_{name}", f"{labels[method]} on each game.", draw_game_scores(subject, method)
     for method, name in names.items():
         if over and method != over:
-            yield f"gain_{name}", f"{method} minus {over} on each game.", draw_game_gains(subject, method, over)
+            caption = f"{labels[method]} minus {labels[over]} on each game."
+            yield f"gain_{name}", caption, draw_game_gains(subject, method, over)
 
 
 def _against_papers(subject: Subject) -> Drawings:

@@ -18,7 +18,7 @@ from analysis.wording import game_title
 _MOST_RANGES = 8  # more shaded bands than this in one panel hide the lines
 _SPREAD = {True: "Mean and range over seeds", False: "Mean over seeds"}
 _RETURN_DASHES = (0, (3, 1.5))
-_LEFT_INCHES, _BELOW_INCHES, _AXIS_LABEL_INCHES = 0.36, 0.17, 0.15
+_BELOW_INCHES, _AXIS_LABEL_INCHES = 0.17, 0.15
 
 
 def games_with(subject: Subject, field: str) -> list[str]:
@@ -30,7 +30,7 @@ def draw_learning_curves(subject: Subject) -> Figure:
     comparison, games = subject.comparison, games_with(subject, "curve")
     ranges = len(comparison.featured) <= _MOST_RANGES
     note = f"{conditions(comparison, curve_text(comparison), len(games))} {_SPREAD[ranges]}."
-    keys = [key(f"{comparison.scale.top} score", linewidth=0.6, linestyle=(0, (4, 3)))]
+    keys = [key(f"{comparison.scale.top} score, if near", linewidth=0.6, linestyle=(0, (4, 3)))]
     canvas = _canvas(subject, "curve", games, note, keys)
     for game, axes in _panels(canvas, subject, games, "Raw score"):
         for order, method in enumerate(comparison.featured):
@@ -98,11 +98,12 @@ def _panels(canvas: Canvas, subject: Subject, games: list[str], quantity: str) -
     columns, rows, width, cell_height, title = _shape(games)
     cell_width = (width - _AXIS_LABEL_INCHES - 0.16) / columns
     roomy = columns <= 4
+    left = 0.45 if roomy else 0.34  # for the tick labels
     for index, game in enumerate(games):
         axes = canvas.axes_at(
-            _AXIS_LABEL_INCHES + index % columns * cell_width + _LEFT_INCHES,
+            _AXIS_LABEL_INCHES + index % columns * cell_width + left,
             _AXIS_LABEL_INCHES + (rows - 1 - index // columns) * cell_height + _BELOW_INCHES,
-            cell_width - _LEFT_INCHES,
+            cell_width - left,
             cell_height - _BELOW_INCHES - title,
         )
         # A fixed y spares matplotlib from measuring every tick label in order to place the title.

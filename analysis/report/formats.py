@@ -9,7 +9,6 @@ import pandas as pd
 
 from analysis.report.tables import Cell, Table
 
-_LATEX_COLUMNS = 7  # beside the first: what fits across a page
 _LATEX_LINES = 60
 _LATEX_SPECIALS = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -37,14 +36,16 @@ def csv_text(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, float_format="%.10g", lineterminator="\n")
 
 
-def plain(table: Table) -> str:
+def plain(table: Table, columns: int) -> str:
     rows = [table.header, *([f"{cell.text} {cell.detail}".strip() for cell in row] for row in table.rows)]
+    rows = [row[:columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def markdown(table: Table, warnings: Sequence[str] = ()) -> str:
     def escape(text: str) -> str:
+        text = " ".join(text.split())
         # An underscore inside a word is not emphasis, and names are easier to read without the backslash.
         return re.sub(r"[\\`*<>|&$~]|\](?=[(\[])|(?<![^\W_])_|_(?![^\W_])", lambda match: "\\" + match[0], text)
 
@@ -58,14 +59,16 @@ def markdown(table: Table, warnings: Sequence[str] = ()) -> str:
 
 
 def latex(table: Table, warnings: Sequence[str] = ()) -> str:
-    """A table too wide or too long for a page comes in parts. Needs booktabs and graphicx."""
+    """A table too wide or too long for a page comes in parts. Needs booktabs; with graphicx it shrinks to fit."""
     # A cell with brackets takes two lines, so that the summary fits a page's width.
     stacked = any(cell.detail.startswith("[") for row in table.rows for cell in row)
     lines = max(len(_lines(row[0].text, 32)) + stacked for row in table.rows)
     height = max(1, _LATEX_LINES // lines)
+    # Beside the first column: what fits across a page.
+    width = 5 if not stacked and any(cell.detail for row in table.rows for cell in row) else 7
     parts: list[str] = []
-    for left in range(1, len(table.header), _LATEX_COLUMNS):
-        columns = [0, *range(left, min(left + _LATEX_COLUMNS, len(table.header)))]
+    for left in range(1, len(table.header), width):
+        columns = [0, *range(left, min(left + width, len(table.header)))]
         for top in range(0, len(table.rows), height):
             rows = [[row[column] for column in columns] for row in table.rows[top : top + height]]
             caption = f"Continued. {table.caption}" if parts else table.caption
@@ -79,7 +82,8 @@ def _latex_float(table: Table) -> str:
     lines = [
         r"\begin{table*}[tp]",
         r"\centering",
-        rf"\caption{{{_latex_text(table.caption)}}}",
+        rf"\caption{{{_latex_text(table.caption)}}}\smallskip",
+        r"\providecommand{\resizebox}[3]{#3}%",
         (r"\scriptsize" if len(rows) > 20 else r"\small") + r"\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",

@@ -31,7 +31,7 @@ def write_report(study: Study, out: str | os.PathLike[str], command: str = "anal
 def _tables(study: Study) -> dict[str, str]:
     files = {f"{name}.csv": formats.csv_text(getattr(study, name)) for name in _DATA}
     for name, make in _TABLES.items():
-        markdown, latex = [], ["% Needs \\usepackage{booktabs,graphicx}.\n"]
+        markdown, latex = [], ["% Needs booktabs. With graphicx, a table too wide for the page shrinks to fit.\n"]
         for comparison in study.comparisons:
             if (table := make(comparison)).rows:
                 warnings = [caveat.text for caveat in study.input_caveats + caveats(comparison)]
@@ -62,4 +62,6 @@ def _figures(study: Study) -> tuple[dict[str, bytes], list[list[Picture]]]:
 
 def _folder_name(comparison: Comparison) -> str:
     has_one_budget = comparison.budgets and not comparison.budget_per_task
-    return comparison.protocol[:40] + (f"-{compact(comparison.budgets[-1])}" if has_one_budget else "")
+    return comparison.protocol.partition(" (")[0][:40] + (
+        f"-{compact(comparison.budgets[-1])}" if has_one_budget else ""
+    )

@@ -1,5 +1,6 @@
 """What a protocol's bare name stands for. Only a sweep with these values is set beside results that give the name."""
 
+import math
 from typing import Any
 
 UNSTATED = "unstated"
@@ -30,3 +31,14 @@ def departures(protocol: dict[str, Any]) -> dict[str, Any]:
     """The values of a run's protocol that are not what its name stands for."""
     standard = STANDARD_PROTOCOLS.get(protocol["name"], {})
     return {key: protocol[key] for key, value in standard.items() if protocol.get(key, value) != value}
+
+
+def unpinned(protocol: dict[str, Any]) -> dict[str, Any]:
+    """The values of a run's protocol about which its name says nothing."""
+    standard = STANDARD_PROTOCOLS.get(protocol["name"], {})
+    return {key: value for key, value in protocol.items() if key not in standard}
+
+
+def evaluation_cap(protocol: dict[str, Any]) -> float:
+    """The most frames that an evaluation episode may last."""
+    return min(protocol.get(key) or math.inf for key in ("max_episode_frames", "eval_max_episode_frames"))

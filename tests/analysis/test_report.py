@@ -90,7 +90,7 @@ def test_the_latex_compiles_and_fits_the_page(report, tmp_path):
     body += [formats.latex(tables.Table("Any letter: 漢", ["a", "b"], rows))]
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([preamble, *body[:-1], r"\end{document}"]))
-    (tmp_path / "letters.tex").write_text("\n".join([preamble, body[-1], r"\end{document}"]))
+    (tmp_path / "letters.tex").write_text("\n".join([preamble.replace(",graphicx", ""), body[-1], r"\end{document}"]))
     paper, letters = (
         subprocess.run(["pdflatex", "-halt-on-error", name], cwd=tmp_path, capture_output=True, input=b"")
         for name in ("paper", "letters")

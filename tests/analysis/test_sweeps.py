@@ -64,9 +64,9 @@ def test_a_changed_protocol_or_budget_is_never_pooled(sweep):
 
     assert set(summary.seeds) == {1}
     assert set(zip(summary.protocol, summary.frames, strict=True)) == {
-        ("noop (eval_epsilon=0.001)", 1_000_000),
+        ("noop", 1_000_000),
         ("noop (eval_epsilon=0.05)", 1_000_000),
-        ("noop (eval_epsilon=0.001)", 1_000_004),
+        ("noop", 1_000_004),
     }
 
 
@@ -196,6 +196,13 @@ def test_a_missing_evaluation_is_never_replaced_by_another(sweep):
 def test_a_tiny_budget_is_called_what_it_is(sweep, frames, short):
     sweep.add(final=[1], frames=frames)
     assert bool(flagged(load(sweep.path), "shows the pipeline and not the ranking")) == short
+
+
+def test_episodes_cut_shorter_than_the_humans_are_flagged(sweep):
+    sweep.add(final=[-6], protocol="nature")
+    assert not flagged(load(sweep.path), "Episodes are cut")
+    sweep.add(final=[-6], protocol={"name": "noop", "max_episode_frames": 1200})
+    assert "108,000" in flagged(load(sweep.path), "Episodes are cut at 1,200 frames")
 
 
 def test_classic_tasks_aggregate_across_their_own_budgets_and_never_with_atari(sweep):
