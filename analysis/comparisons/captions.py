@@ -1,10 +1,8 @@
 """What a figure or table must say about itself, so that it still tells the truth when copied out of the report."""
 
-from typing import Any
-
 from analysis.comparisons.comparison import Comparison
 from analysis.sources.episodes import training_window
-from analysis.wording import assignments, compact, counted, setting_text
+from analysis.wording import compact, counted
 
 
 def budget_text(comparison: Comparison) -> str:
@@ -54,22 +52,19 @@ def conditions(comparison: Comparison, measured: str = "", games: int | None = N
         games_text(comparison, len(comparison.games) if games is None else games),
     ]
     if shared := shared_changes(comparison):
-        parts.append(f"all with {assignments(shared)}")
+        parts.append(f"all with {' '.join(shared)}")
     return "; ".join(parts) + "."
 
 
-def shared_changes(comparison: Comparison) -> dict[str, Any]:
-    """Changes that every method has. They are stated once, in `conditions`, and not in each short label."""
-    first, *others = (comparison.changes(method) for method in comparison.methods)
-    labels = [f" {run.renamed_from or run.method} " for run in comparison.methods.values()]
-    shared = {
-        key: value
-        for key, value in first.items()
-        if others
-        and all(key in changes and changes[key] == value for changes in others)
-        and all(f" {key}={setting_text(value)} " in label or f" {key}={value} " in label for label in labels)
-    }
-    return shared if len({_without(method, shared) for method in comparison.methods}) == len(labels) else {}
+def shared_changes(comparison: Comparison) -> list[str]:
+    """The `key=value` words that every method's label has. They are stated once, in `conditions`."""
+    labels = {method: (run.renamed_from or method).split(" ") for method, run in comparison.methods.items()}
+    first, *others = (
+        [word for word in words if word.partition("=")[0] in comparison.changes(method)]
+        for method, words in labels.items()
+    )
+    shared = [word for word in first if others and all(word in words for words in others)]
+    return shared if len({_without(method, shared) for method in comparison.methods}) == len(others) + 1 else []
 
 
 def short_labels(comparison: Comparison) -> dict[str, str]:
@@ -77,8 +72,5 @@ def short_labels(comparison: Comparison) -> dict[str, str]:
     return {method: _without(method, shared) for method in comparison.methods}
 
 
-def _without(label: str, changes: dict[str, Any]) -> str:
-    label += " "
-    for key, value in changes.items():
-        label = label.replace(f" {key}={setting_text(value)} ", " ").replace(f" {key}={value} ", " ")
-    return label.strip()
+def _without(label: str, words: list[str]) -> str:
+    return " ".join(word for word in label.split(" ") if word not in words)

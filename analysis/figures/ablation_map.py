@@ -31,7 +31,7 @@ def draw_ablation_map(subject: Subject, ablation: Ablation) -> Figure:
     canvas = Canvas(COLUMN_INCHES, len(names) * row_inches + _HEADINGS_INCHES, note, title=title)
     axes = canvas.axes_at(_NAMES_INCHES, 0.03, COLUMN_INCHES - _NAMES_INCHES - 0.28, len(names) * row_inches)
     # One game's change can be a hundred times the next one's, so colour is logarithmic and stops at the usual range.
-    extent = max(float(np.quantile(np.abs(changes), 0.95)), 0.05)
+    extent = max(float(np.quantile(np.abs(changes), 0.95)), 0.25)
     sns.heatmap(
         table,
         ax=axes,

@@ -100,7 +100,7 @@ def inventory_table(comparison: Comparison) -> Table:
             ", ".join(f"{count:,} {status}" for status, count in statuses.items()),
         ]
         rows.append([Cell(cell) for cell in cells])
-    return Table("What was run.", ["Method", "Source", "Games", "Seeds", "Runs"], rows)
+    return Table("What was run.", ["Method", "Source", "Games", "Seed numbers", "Runs"], rows)
 
 
 def _interval(interval: Interval, factor: int, decimals: int) -> Cell:
