@@ -57,7 +57,7 @@ def test_the_page_is_whole_self_contained_and_keeps_names_as_text(report):
         def handle_starttag(self, tag, attributes):
             self.tags.add(tag)
             self.sources += [value for name, value in attributes if name == "src"]
-            self.open += [] if tag in ("meta", "img") else [tag]
+            self.open += [] if tag in ("meta", "img", "wbr") else [tag]
 
         def handle_endtag(self, tag):
             assert self.open.pop() == tag
