@@ -1,7 +1,7 @@
 """The layers that networks are built from. Each takes the sparse kernels on a CPU, and torch's own elsewhere."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -63,6 +63,10 @@ class ConvolutionReLU(nn.Module):
         return maps.relu().permute(0, 2, 3, 1)
 
 
+def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return torch.addmm(bias, inputs, weight) if inputs.dim() == 2 else inputs @ weight + bias
+
+
 class Dense(nn.Module):
     """`after_relu` promises that the inputs come straight from a ReLU, which lets the product skip their zeros."""
 
@@ -80,31 +84,28 @@ class Dense(nn.Module):
         self.weight, bias = _initial((inputs, outputs), initialization)
         self.bias = nn.Parameter(bias.data[:1].clone()) if shared_bias else bias
 
-    def _product(self, inputs: Tensor, weight: Tensor) -> Tensor:
-        if self.after_relu and sparse_ops.fits_product(inputs, weight):
-            return sparse_ops.rectified_product(inputs, weight)
-        return inputs @ weight
-
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._product(inputs, self.weight) + self.bias
+        weight = self.weight
+        if self.after_relu and sparse_ops.fits_product(inputs, weight):
+            return sparse_ops.rectified_product(inputs, weight) + self.bias
+        return _affine(inputs, weight, self.bias)
 
 
 class NoisyDense(Dense):
     """Factorised Gaussian noise (Fortunato et al. 2018), drawn afresh for each pass and shared by its batch."""
 
-    def __init__(self, inputs: int, outputs: int, noise: Noise, noise_scale: float, **options) -> None:  # type: ignore[no-untyped-def]
+    def __init__(self, inputs: int, outputs: int, noise: Noise, noise_scale: float, **options: Any) -> None:
         super().__init__(inputs, outputs, **options)
         self.noise = noise
         self.weight_sigma = nn.Parameter(torch.full_like(self.weight, noise_scale / math.sqrt(inputs)))
         self.bias_sigma = nn.Parameter(torch.full((outputs,), noise_scale / math.sqrt(inputs)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        mean = super().forward(inputs)
         if not self.noise.in_layers:
-            return mean
-        fan_in, fan_out = self.weight.shape
-        normal = self.noise.normal(fan_in + fan_out)
-        factors = normal.abs().sqrt().copysign(normal)
-        # x @ (sigma * outer(a, b)) = ((x * a) @ sigma) * b, so the noisy weights are never built.
-        spread = self._product(inputs * factors[:fan_in], self.weight_sigma) + self.bias_sigma
-        return torch.addcmul(mean, spread, factors[fan_in:])
+            return super().forward(inputs)
+        weight, sigma = self.weight, self.weight_sigma
+        input_noise, output_noise = self.noise.signed_roots(sum(weight.shape)).split_with_sizes(weight.shape)
+        bias = torch.addcmul(self.bias, self.bias_sigma, output_noise)
+        if self.after_relu and sparse_ops.fits_product(inputs, weight):
+            return sparse_ops.rectified_product(inputs, weight, sigma, input_noise, output_noise) + bias
+        return _affine(inputs, torch.addcmul(weight, sigma, torch.outer(input_noise, output_noise)), bias)

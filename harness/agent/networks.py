@@ -90,9 +90,9 @@ class Head(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.hidden(features).relu()
-        if features.is_meta or not torch.is_autocast_enabled(features.device.type):
+        if not (torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda")):
             return self.output(hidden)
-        with torch.autocast(features.device.type, enabled=False):
+        with torch.autocast(hidden.device.type, enabled=False):
             return self.output(hidden.float())
 
 

@@ -21,5 +21,9 @@ class Noise:
             return self.pool[self.drawn - count : self.drawn]
         return torch.from_numpy(self.rng.standard_normal(count, np.float32)).to(self.device)
 
+    def signed_roots(self, count: int) -> Tensor:
+        normal = self.normal(count)
+        return normal.abs().sqrt_().copysign_(normal)
+
     def uniform(self, count: int) -> Tensor:
         return torch.special.ndtr(self.normal(count))

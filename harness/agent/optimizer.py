@@ -41,12 +41,12 @@ class Optimizer:
         if (limit := self._recipe.max_gradient_norm) is not None:
             norm = torch.stack([gradient.flatten() @ gradient.flatten() for gradient in gradients]).sum().sqrt()
             schedule = torch.cat([schedule[:2], (limit / norm).clamp(max=1).view(1)])
-        if self.weights.is_cpu:
-            scalars = schedule.numpy()
-            for (weights, first, second), gradient in zip(self._arrays, gradients, strict=True):
-                descent.descend(self._rule, weights, gradient.numpy().ravel(), first, second, scalars)
-        else:
-            self.step_with_torch(gradients, schedule)
+        (self.step_fused if self.weights.is_cpu else self.step_with_torch)(gradients, schedule)
+
+    def step_fused(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
+        scalars = schedule.numpy()
+        for (weights, first, second), gradient in zip(self._arrays, gradients, strict=True):
+            descent.descend(self._rule, weights, gradient.numpy().ravel(), first, second, scalars)
 
     def step_with_torch(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         flat = torch.zeros_like(self.weights)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from harness.kernels.simd import NARROW, WIDE
 
 # Outside these sizes torch's dense product is as quick.
 _FEWEST_DENSE_WEIGHTS, _MOST_DENSE_ROWS = 100_000, 256
+_NO_SPREAD = np.empty((0, 0), np.float32), np.empty(0, np.float32), np.empty(0, np.float32)
 
 
 def _applies(inputs: Tensor, weight: Tensor) -> bool:
@@ -66,30 +66,28 @@ def rectified_convolution(images: Tensor, weight: Tensor, bias: Tensor, stride: 
     return torch.from_numpy(convolution.forward(_array(images), _array(weight), _array(bias), stride, scale)[0])
 
 
-def _multiply(inputs: Tensor, weight: Tensor) -> Tensor:
-    out = torch.zeros(inputs.shape[0], weight.shape[1])
-    dense.forward(out.numpy(), _array(inputs), _array(weight), numba.get_num_threads())
-    return out
+def _weights(mean: Tensor, *spread: Tensor) -> Any:
+    return _array(mean), *(map(_array, spread) if spread else _NO_SPREAD)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(inputs, weight)
-        return _multiply(inputs, weight)
+    def forward(context: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
+        context.save_for_backward(inputs, *weights)
+        return torch.from_numpy(dense.forward(_array(inputs), _weights(*weights)))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, incoming: Tensor) -> tuple[Tensor, Tensor]:
-        inputs, weight = context.saved_tensors
-        input_gradient, weight_gradient = torch.zeros(inputs.shape), torch.empty(weight.shape)
-        # Longer rows, or those of all samples would fall into the same few cache sets.
-        padded = torch.empty(incoming.shape[0], incoming.shape[1] + 16)
-        padded[:, :-16] = incoming
-        dense.backward(input_gradient.numpy(), weight_gradient.numpy(), padded.numpy(), _array(inputs), _array(weight))
-        return input_gradient, weight_gradient
+    def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, *weights = context.saved_tensors
+        arrays = _weights(*weights)
+        gradients = [torch.zeros(inputs.shape), torch.empty(arrays[0].shape), torch.empty(arrays[1].shape)]
+        dense.backward(*(gradient.numpy() for gradient in gradients), _array(incoming), _array(inputs), *arrays)
+        return (*gradients, None, None) if len(weights) > 1 else tuple(gradients[:2])
 
 
-def rectified_product(inputs: Tensor, weight: Tensor) -> Tensor:
-    """inputs @ weight, for inputs that are zero only where a ReLU will discard their gradient."""
-    return _Product.apply(inputs, weight) if torch.is_grad_enabled() else _multiply(inputs, weight)
+def rectified_product(inputs: Tensor, *weights: Tensor) -> Tensor:
+    """inputs @ mean, or inputs @ (mean + sigma * outer(a, b)), for inputs that come straight from a ReLU."""
+    if torch.is_grad_enabled():
+        return _Product.apply(inputs, *weights)
+    return torch.from_numpy(dense.forward(_array(inputs), _weights(*weights)))

@@ -170,16 +170,23 @@ def _sample_input_gradient(result: np.ndarray, gradient: np.ndarray, strips: np.
                     gather(result, at, strips, base, offsets, values, start, stop, strip)
 
 
-@njit(cache=True, parallel=True)
-def _input_gradient(result: np.ndarray, gradient: np.ndarray, strips: np.ndarray, stride: int) -> None:
-    for n in prange(len(result)):
-        _sample_input_gradient(result[n], gradient[n], strips, stride)
-
-
-def input_gradient(result: np.ndarray, gradient: np.ndarray, weight: np.ndarray, stride: int) -> None:
-    """Fills `result`, which has the input's shape. A kernel row must hold a multiple of NARROW inputs."""
+@njit(cache=True)
+def _by_strips(weight: np.ndarray) -> np.ndarray:
+    """[kernel row, strip of that row's inputs, output, input within the strip]."""
     _, kernel, inputs, outputs = weight.shape
     strip = WIDE if kernel * inputs % WIDE == 0 else NARROW
-    strips = np.empty((kernel, kernel * inputs // strip, outputs, strip), np.float32)
-    strips[:] = weight.reshape(kernel, -1, strip, outputs).swapaxes(2, 3)
-    _input_gradient(result, gradient, strips, stride)
+    blocks = weight.reshape(-1, strip, outputs)
+    strips = np.empty((len(blocks), outputs, strip), np.float32)
+    for block in range(len(blocks)):
+        for output in range(outputs):
+            for place in range(strip):
+                strips[block, output, place] = blocks[block, place, output]
+    return strips.reshape(kernel, -1, outputs, strip)
+
+
+@njit(cache=True, parallel=True)
+def input_gradient(result: np.ndarray, gradient: np.ndarray, weight: np.ndarray, stride: int) -> None:
+    """Fills `result`, which has the input's shape. A kernel row must hold a multiple of NARROW inputs."""
+    strips = _by_strips(weight)
+    for n in prange(len(result)):
+        _sample_input_gradient(result[n], gradient[n], strips, stride)

@@ -1,90 +1,189 @@
-"""The product of rectified inputs [B, in] and weights [in, out], reading only the rows whose input is not zero."""
+"""The product of rectified inputs [B, in] and weights [in, out], reading only the rows whose input is not zero.
+
+The weights are given as (mean, sigma, a, b), which stands for mean + sigma * outer(a, b); for plain weights the last
+three are empty. Each row is built when it is needed, and the whole matrix never is.
+
+Each kernel first regroups its dense side by strips of WIDE columns. A strip then fits the first-level cache, where
+the same columns left in their long rows would all fall into a few of its sets.
+"""
 
 import numpy as np
 from numba import njit, prange
 
-from harness.kernels.simd import WIDE, gather
-from harness.kernels.sparse import empty_lists, list_differences
+from harness.kernels.simd import LANES, WIDE, copy_strip, dots, gather
+from harness.kernels.sparse import choose_reference, empty_lists, list_differences
 
-_BLOCK = 64  # rows of weights that stay in the second-level cache while the whole batch uses them
-
-
-@njit(cache=True)
-def _list_nonzeros(inputs: np.ndarray, row_length: int, group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets, values, starts = empty_lists(len(inputs), inputs.shape[1], group)
-    zeros = np.zeros(inputs.shape[1], np.float32)
-    for n in range(len(inputs)):
-        list_differences(inputs[n], zeros, 1.0, row_length, group, offsets[n], values[n], starts[n])
-    return offsets, values, starts
+_FORWARD_ROWS, _BACKWARD_ROWS = 128, 16
+_PARTS = 4  # fixed, so that the order of the sums does not depend on the threads
 
 
-@njit(cache=True)
-def _forward_columns(
+Weights = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+@njit(cache=True, fastmath={"contract"}, inline="always")
+def _add_row(target: np.ndarray, slot: int, weights: Weights, row: int, factor: float, keep: bool) -> None:
+    """target[slot] = factor * that row of the weights, on top of what it holds if `keep`."""
+    mean, sigma, a, b = weights
+    to, at = np.uint64(slot), np.uint64(row)
+    if len(sigma):
+        scale = a[at]
+        for column in range(mean.shape[1]):
+            value = factor * (mean[at, column] + sigma[at, column] * (scale * b[column]))
+            target[to, column] = target[to, column] + value if keep else value
+    else:
+        for column in range(mean.shape[1]):
+            value = factor * mean[at, column]
+            target[to, column] = target[to, column] + value if keep else value
+
+
+@njit(cache=True, fastmath={"contract"})
+def _add_blocks(
     out: np.ndarray,
-    weight: np.ndarray,
+    weights: Weights,
+    is_used: np.ndarray,
     offsets: np.ndarray,
     values: np.ndarray,
     starts: np.ndarray,
-    low: int,
-    high: int,
+    part: int,
 ) -> None:
-    for block in range(starts.shape[1] - 1):
-        for n in range(len(out)):
-            start, stop = n * len(weight) + starts[n, block], n * len(weight) + starts[n, block + 1]
-            for column in range(low, high, WIDE):
-                gather(out, n * out.shape[1] + column, weight, column, offsets, values, start, stop, WIDE)
+    rows, outputs = weights[0].shape
+    blocks = starts.shape[1] - 1
+    strips, line = np.empty((outputs // WIDE, _FORWARD_ROWS, WIDE), np.float32), np.empty((1, outputs), np.float32)
+    for block in range(blocks * part // _PARTS, blocks * (part + 1) // _PARTS):
+        low = block * _FORWARD_ROWS
+        for row in range(low, min(low + _FORWARD_ROWS, rows)):
+            if is_used[row]:
+                _add_row(line, 0, weights, row, np.float32(1), False)
+                for strip in range(len(strips)):
+                    copy_strip(line, strip * WIDE, strips, (strip * _FORWARD_ROWS + row - low) * WIDE)
+        for strip in range(len(strips)):
+            base = (strip * _FORWARD_ROWS - low) * WIDE
+            for n in range(len(starts)):
+                start, stop = n * rows + starts[n, block], n * rows + starts[n, block + 1]
+                gather(out, (strip * len(starts) + n) * WIDE, strips, base, offsets, values, start, stop, WIDE)
+
+
+@njit(cache=True)
+def _list_batch(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """As for a convolution, what the batch has in common is multiplied once, as one more sample."""
+    batch, rows = inputs.shape
+    offsets, values, starts = empty_lists(batch + 1, rows, _FORWARD_ROWS)
+    reference, zeros, is_used = choose_reference(inputs), choose_reference(inputs[:0]), np.zeros(rows, np.uint8)
+    list_differences(reference, zeros, 1.0, WIDE, _FORWARD_ROWS, offsets[batch], values[batch], starts[batch])
+    for n in range(batch):
+        list_differences(inputs[n], reference, 1.0, WIDE, _FORWARD_ROWS, offsets[n], values[n], starts[n])
+        for row in range(rows):
+            is_used[row] |= inputs[n, row] != 0
+    return is_used, offsets, values, starts
+
+
+@njit(cache=True)
+def _zero_sums(batch: int, outputs: int) -> np.ndarray:
+    return np.zeros((_PARTS, outputs // WIDE, batch + 1, WIDE), np.float32)
+
+
+@njit(cache=True)
+def _total(sums: np.ndarray) -> np.ndarray:
+    strips, batch = sums.shape[1], sums.shape[2] - 1
+    out = np.zeros((batch, strips, WIDE), np.float32)
+    for part in range(_PARTS):
+        for strip in range(strips):
+            for n in range(batch):
+                for column in range(WIDE):
+                    out[n, strip, column] += sums[part, strip, n, column] + sums[part, strip, batch, column]
+    return out.reshape(batch, -1)
 
 
 @njit(cache=True, parallel=True)
-def forward(out: np.ndarray, inputs: np.ndarray, weight: np.ndarray, threads: int) -> None:
-    """Adds inputs @ weight to `out`."""
-    offsets, values, starts = _list_nonzeros(inputs, weight.shape[1], _BLOCK)
-    strips = weight.shape[1] // WIDE
-    for part in prange(threads):
-        low, high = strips * np.int64(part) // threads, strips * (np.int64(part) + 1) // threads
-        _forward_columns(out, weight, offsets, values, starts, low * WIDE, high * WIDE)
+def _forward_batch(inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    is_used, offsets, values, starts = _list_batch(inputs)
+    sums = _zero_sums(len(inputs), mean.shape[1])
+    for part in prange(_PARTS):
+        _add_blocks(sums[part], (mean, sigma, a, b), is_used, offsets, values, starts, np.int64(part))
+    return _total(sums)
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
-def _backward_rows(
+@njit(cache=True, fastmath={"contract"})
+def _forward_each(inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(inputs), mean.shape[1]), np.float32)
+    for n in range(len(inputs)):
+        for row in np.flatnonzero(inputs[n]):
+            _add_row(out, n, (mean, sigma, a, b), row, inputs[n, row], True)
+    return out
+
+
+def forward(inputs: np.ndarray, weights: Weights) -> np.ndarray:
+    return (_forward_batch if len(inputs) >= 4 else _forward_each)(inputs, *weights)
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def _backward_block(
     input_gradient: np.ndarray,
-    weight_gradient: np.ndarray,
-    gradient: np.ndarray,
+    mean_gradient: np.ndarray,
+    sigma_gradient: np.ndarray,
+    strips: np.ndarray,
     inputs: np.ndarray,
-    weight: np.ndarray,
+    weights: Weights,
     low: int,
-    high: int,
 ) -> None:
-    batch, outputs = len(inputs), weight.shape[1]
-    samples, offsets, values = np.empty(batch, np.uint32), np.empty(batch, np.int32), np.empty(batch, np.float32)
-    for row in range(low, high):
-        count = 0
+    mean, sigma, a, b = weights
+    batch, outputs, rows = len(inputs), mean.shape[1], min(_BACKWARD_ROWS, len(mean) - low)
+    offsets, values = np.empty(rows * batch + 1, np.int32), np.empty(rows * batch + 1, np.float32)
+    starts, count, block = np.zeros(rows + 1, np.int64), np.uint64(0), np.empty((rows, outputs), np.float32)
+    for row in range(rows):
         for n in range(batch):
-            samples[count], offsets[count], values[count] = n, n * gradient.shape[1], inputs[n, row]
-            count += inputs[n, row] != 0
-        for column in range(outputs):
-            weight_gradient[row, column] = 0
-        if count == 0:
-            continue
-        for column in range(0, outputs, WIDE):
-            gather(weight_gradient, row * outputs + column, gradient, column, offsets, values, 0, count, WIDE)
-        for entry in range(count):
-            sample, total = samples[entry], np.float32(0)
+            offsets[count], values[count] = n * WIDE, inputs[n, np.uint64(low + row)]
+            count += np.uint64(values[count] != 0)
+        starts[row + 1] = count
+        if starts[row] < starts[row + 1]:
+            _add_row(block, row, weights, low + row, np.float32(1), False)
+
+    sums = np.zeros((np.int64(count), LANES), np.float32)
+    mean_gradient[low : low + rows].ravel()[:] = 0
+    for strip in range(len(strips)):
+        for row in range(rows):
+            at, base, start, stop = row * outputs + strip * WIDE, strip * batch * WIDE, starts[row], starts[row + 1]
+            if start < stop:
+                gather(mean_gradient, low * outputs + at, strips, base, offsets, values, start, stop, WIDE)
+                dots(block, at, strips, base, offsets, sums, start, stop)
+
+    for row in range(rows):
+        index = np.uint64(low + row)
+        for entry in range(starts[row], starts[row + 1]):
+            total = np.float32(0)
+            for lane in range(LANES):
+                total += sums[np.uint64(entry), lane]
+            input_gradient[np.uint32(offsets[np.uint64(entry)]) // np.uint32(WIDE), index] = total
+        if len(sigma):
+            scale = a[index]
             for column in range(outputs):
-                total += weight[np.uint64(row), column] * gradient[sample, column]
-            input_gradient[sample, row] = total
+                sigma_gradient[index, column] = mean_gradient[index, column] * scale * b[column]
+
+
+@njit(cache=True)
+def _by_strips(gradient: np.ndarray) -> np.ndarray:
+    batch, outputs = gradient.shape
+    strips = np.empty((outputs // WIDE, batch, WIDE), np.float32)
+    for strip in range(len(strips)):
+        for n in range(batch):
+            copy_strip(gradient, n * outputs + strip * WIDE, strips, (strip * batch + n) * WIDE)
+    return strips
 
 
 @njit(cache=True, parallel=True)
 def backward(
     input_gradient: np.ndarray,
-    weight_gradient: np.ndarray,
+    mean_gradient: np.ndarray,
+    sigma_gradient: np.ndarray,
     gradient: np.ndarray,
     inputs: np.ndarray,
-    weight: np.ndarray,
+    mean: np.ndarray,
+    sigma: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
 ) -> None:
-    """Fills `weight_gradient`, and `input_gradient` where the input is not zero: the ReLU discards the rest."""
-    rows = len(weight)
-    for block in prange((rows + _BLOCK - 1) // _BLOCK):
-        low = np.int64(block) * _BLOCK
-        _backward_rows(input_gradient, weight_gradient, gradient, inputs, weight, low, min(low + _BLOCK, rows))
+    """Fills the weights' gradients, and `input_gradient` where the input is not zero: the ReLU discards the rest."""
+    strips = _by_strips(gradient)
+    for block in prange((len(mean) + _BACKWARD_ROWS - 1) // _BACKWARD_ROWS):
+        low = np.int64(block) * _BACKWARD_ROWS
+        _backward_block(input_gradient, mean_gradient, sigma_gradient, strips, inputs, (mean, sigma, a, b), low)

@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 WORD = 64  # elements per bit mask
 WIDE, NARROW = 64, 32  # floats per strip; 64 fills half of AVX2's registers
+LANES = 8
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
@@ -40,14 +41,14 @@ class _Emitter:
     def offset(self, base: Any, offsets: Any, entry: Any) -> Any:
         return self.builder.add(base, self.builder.sext(self.builder.load(self.builder.gep(offsets, [entry])), _INT64))
 
-    def multiply_add(self, values: Any, entry: Any, vector: Any, total: Any) -> Any:
-        builder, kind = self.builder, vector.type
+    def repeat(self, values: Any, entry: Any, width: int) -> Any:
+        builder, kind = self.builder, ir.VectorType(values.type.pointee, width)
         first = builder.insert_element(kind(None), builder.load(builder.gep(values, [entry])), _INT32(0))
-        repeated = builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))
-        function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.v{kind.count}f32"
-        )
-        return builder.call(function, [repeated, vector, total])
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, width)(None))
+
+    def multiply_add(self, left: Any, right: Any, total: Any) -> Any:
+        kind, name = ir.FunctionType(total.type, [total.type] * 3), f"llvm.fmuladd.v{total.type.count}f32"
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), [left, right, total])
 
     def for_each_width(self, width: Any, emit: Any) -> None:
         with self.builder.if_else(self.builder.icmp_signed("==", width, _INT64(WIDE))) as branches:
@@ -67,7 +68,9 @@ def _gather(typing_context, out, at, rows, base, offsets, values, start, stop, w
             total = cgutils.alloca_once_value(builder, code.load(out, at, width))
             with cgutils.for_range(builder, stop, start=start) as loop:
                 row = code.load(rows, code.offset(base, offsets, loop.index), width)
-                builder.store(code.multiply_add(values, loop.index, row, builder.load(total)), total)
+                builder.store(
+                    code.multiply_add(code.repeat(values, loop.index, width), row, builder.load(total)), total
+                )
             code.store(builder.load(total), out, at)
 
         code.for_each_width(width, emit)
@@ -86,12 +89,42 @@ def _scatter(typing_context, source, at, rows, base, offsets, values, start, sto
             strip = code.load(source, at, width)
             with cgutils.for_range(builder, stop, start=start) as loop:
                 position = code.offset(base, offsets, loop.index)
-                total = code.multiply_add(values, loop.index, strip, code.load(rows, position, width))
+                total = code.multiply_add(
+                    code.repeat(values, loop.index, width), strip, code.load(rows, position, width)
+                )
                 code.store(total, rows, position)
 
         code.for_each_width(width, emit)
 
     return types.void(source, at, rows, base, offsets, values, start, stop, width), generate
+
+
+def _dots(typing_context, source, at, rows, base, offsets, sums, start, stop):  # type: ignore[no-untyped-def]
+    """Adds to the LANES partial sums at sums[i] the product source[at:][:WIDE] . rows[base + offsets[i] :][:WIDE]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        code = _Emitter(context, builder, signature, arguments)
+        source, at, rows, base, offsets, sums, start, stop = code.arguments
+        strip = {lane: code.load(source, builder.add(at, _INT64(lane)), LANES) for lane in range(0, WIDE, LANES)}
+        with cgutils.for_range(builder, stop, start=start) as loop:
+            row, place = code.offset(base, offsets, loop.index), builder.mul(loop.index, _INT64(LANES))
+            total = code.load(sums, place, LANES)
+            for lane, piece in strip.items():
+                total = code.multiply_add(piece, code.load(rows, builder.add(row, _INT64(lane)), LANES), total)
+            code.store(total, sums, place)
+
+    return types.void(source, at, rows, base, offsets, sums, start, stop), generate
+
+
+def _copy_strip(typing_context, source, source_at, target, target_at):  # type: ignore[no-untyped-def]
+    """target[target_at:][:WIDE] = source[source_at:][:WIDE]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        code = _Emitter(context, builder, signature, arguments)
+        source, source_at, target, target_at = code.arguments
+        code.store(code.load(source, source_at, WIDE), target, target_at)
+
+    return types.void(source, source_at, target, target_at), generate
 
 
 def _differences(typing_context, left, left_at, right, right_at):  # type: ignore[no-untyped-def]
@@ -113,5 +146,7 @@ def _count_bits(typing_context, mask):  # type: ignore[no-untyped-def]
 
 gather: Any = intrinsic(_gather)
 scatter: Any = intrinsic(_scatter)
+dots: Any = intrinsic(_dots)
+copy_strip: Any = intrinsic(_copy_strip)
 differences: Any = intrinsic(_differences)
 count_bits: Any = intrinsic(_count_bits)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+
+from harness.agent import sparse_ops
+from harness.agent.optimizer import Optimizer
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    ["agent=dqn", "loss=mse", "agent=c51", "agent=rainbow", "agent=qrdqn", "agent=iqn", "agent=mdqn", "agent=der"],
+)
+def test_the_fast_update_equals_a_plain_eager_one(learner_for, atari_batch, monkeypatch, overrides):
+    def train():
+        learner = learner_for(overrides)
+        start = learner.optimizer.weights.clone()
+        outcomes = [learner.update(learner.optimizer.schedule(n), *atari_batch(n)) for n in (1, 2)]
+        return torch.stack(outcomes), learner.optimizer.weights - start
+
+    fast_outcomes, fast_change = train()
+    monkeypatch.setattr(sparse_ops, "_applies", lambda *_: False)
+    monkeypatch.setattr(Optimizer, "step_fused", Optimizer.step_with_torch)
+    plain_outcomes, plain_change = train()
+
+    torch.testing.assert_close(fast_outcomes, plain_outcomes, rtol=1e-4, atol=1e-5)
+    assert plain_change.norm() > 0
+    assert (fast_change - plain_change).norm() < 2e-3 * plain_change.norm()
+
+
+def run_optimizer(recipe, gradients):
+    parameter = torch.nn.Parameter(torch.zeros(gradients.shape[1]))
+    optimizer = Optimizer([parameter], recipe)
+    for update, gradient in enumerate(gradients, 1):
+        optimizer.step([gradient], optimizer.schedule(update))
+    return parameter.detach()
+
+
+GRADIENTS = torch.randn(40, 21, generator=torch.Generator().manual_seed(0)) * torch.logspace(-5, 1, 21)
+
+
+def test_centered_rmsprop_equals_deepminds_on_the_summed_loss(settings_for):
+    mean = square = weight = np.zeros(21)
+    for gradient in 32 * GRADIENTS.double().numpy():
+        mean, square = 0.95 * mean + 0.05 * gradient, 0.95 * square + 0.05 * gradient**2
+        weight = weight - 2.5e-4 * gradient / np.sqrt(square - mean**2 + 0.01)
+    np.testing.assert_allclose(run_optimizer(settings_for("agent=dqn").recipe, GRADIENTS), weight, rtol=1e-4)
+
+
+def test_adam_with_clipping_equals_torchs(settings_for):
+    parameter = torch.nn.Parameter(torch.zeros(21))
+    reference = torch.optim.Adam([parameter], lr=1e-4, eps=1.5e-4)
+    for gradient in GRADIENTS:
+        parameter.grad = gradient.clone()
+        torch.nn.utils.clip_grad_norm_([parameter], 10)
+        reference.step()
+    ours = run_optimizer(settings_for("agent=der").recipe, GRADIENTS)
+    torch.testing.assert_close(ours, parameter.detach(), rtol=1e-4, atol=1e-9)
+
+
+def test_priorities_do_not_depend_on_importance_weights(learner_for, atari_batch):
+    first, second, batch = learner_for("agent=per"), learner_for("agent=per"), atari_batch()
+    weighted = first.update(first.optimizer.schedule(1), *batch)
+    unweighted = second.update(second.optimizer.schedule(1), *batch._replace(weight=torch.ones(8)))
+    assert torch.equal(weighted[0], unweighted[0])
+    assert not torch.equal(first.optimizer.weights, second.optimizer.weights)
+
+
+def test_the_target_network_moves_only_when_copied(learner_for, atari_batch):
+    learner, batch = learner_for("agent=dqn"), atari_batch()
+    before = learner.target.values(batch.observation)
+    learner.update(learner.optimizer.schedule(1), *batch)
+    assert torch.equal(learner.target.values(batch.observation), before)
+    learner.copy_to_target()
+    assert torch.equal(learner.target.values(batch.observation), learner.online.values(batch.observation))
+    assert not torch.equal(learner.target.values(batch.observation), before)
+
+
+def test_bf16_keeps_weights_optimizer_output_layer_and_loss_in_fp32(learner_for, atari_batch):
+    learner, exact = learner_for("precision=bf16"), learner_for("agent=dqn")
+    head, seen = learner.online.network.head, {}
+    for name in ("hidden", "output"):
+        getattr(head, name).register_forward_hook(lambda _, __, out, name=name: seen.update({name: out.dtype}))
+    outcome = learner.update(learner.optimizer.schedule(1), *atari_batch(size=2))
+    assert seen == {"hidden": torch.bfloat16, "output": torch.float32}
+    assert {tensor.dtype for tensor in (outcome, *learner.tensors().values())} == {torch.float32}
+    torch.testing.assert_close(outcome, exact.update(exact.optimizer.schedule(1), *atari_batch(size=2)), rtol=0, atol=2e-3)

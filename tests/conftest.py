@@ -1,0 +1,106 @@
+import functools
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import hypothesis
+import psutil
+import pytest
+
+from harness.config.request import read_request
+from harness.record.folder import find_runs
+from harness.record.tables import COLUMNS, TIMING_COLUMNS, read_rows
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def settings_for():
+    """The settings of the one run that these overrides give."""
+    return functools.cache(lambda overrides="": read_request(overrides.split(), [], []).shared)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Tests run side by side, and threads that wait for a busy core are very slow."""
+    import numba
+    import torch
+
+    numba.set_num_threads(1)
+    torch.set_num_threads(1)
+
+
+class Project:
+    """A user's working directory, in which the real command line runs."""
+
+    def __init__(self, path):
+        self.path = path
+        self.environment = {key: value for key, value in os.environ.items() if not key.startswith("WANDB")}
+        self.environment["WANDB_MODE"] = "disabled"
+        self._started = []
+
+    def start(self, command, **options):
+        arguments = command.split() if isinstance(command, str) else command
+        process = subprocess.Popen(
+            [sys.executable, "-m", "harness", *map(str, arguments)],
+            cwd=self.path,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        self._started.append(process)
+        return process
+
+    def run(self, command, code=0, **options):
+        process = self.start(command, **options)
+        output, _ = process.communicate(timeout=900)
+        assert process.returncode == code, output
+        return output
+
+    def runs(self, name="default"):
+        return [folder for folder in find_runs(self.path / "multirun" / name) if folder.exists()]
+
+    def results(self, name="default", tables=tuple(COLUMNS)):
+        """By run id, all that must repeat bit for bit."""
+
+        def rows(path):
+            return [{key: row[key] for key in row if key not in TIMING_COLUMNS} for row in read_rows(path)]
+
+        return {
+            folder.read().id: (folder.read().weights_sha256, *(rows(folder.table(table)) for table in tables))
+            for folder in self.runs(name)
+        }
+
+    def write(self, name, text):
+        path = Path(self.path, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    @staticmethod
+    def wait_for(condition, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "timed out"
+            time.sleep(0.02)
+        return value
+
+    def close(self):
+        for process in self._started:
+            if process.poll() is None:
+                for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                    each.kill()
+            process.communicate()
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path)
+    yield project
+    project.close()
