@@ -86,7 +86,7 @@ class Head(nn.Module):
             hidden_units = blueprint.vector_hidden_units[-1]
         dense = partial(blueprint.dense, initialization=initialization)
         self.hidden = dense(torso.features, hidden_units, after_relu=torso.is_rectified)
-        self.output = dense(hidden_units, outputs, shared_bias=shared_bias)
+        self.output = dense(hidden_units, outputs, after_relu=True, shared_bias=shared_bias)
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.hidden(features).relu()

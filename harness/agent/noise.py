@@ -23,7 +23,7 @@ class Noise:
 
     def signed_roots(self, count: int) -> Tensor:
         normal = self.normal(count)
-        return normal.abs().sqrt_().copysign_(normal)
+        return normal.abs().sqrt().copysign(normal)
 
     def uniform(self, count: int) -> Tensor:
         return torch.special.ndtr(self.normal(count))

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from harness.agent.capture.tape import call_kernel
 from harness.kernels import descent
 from harness.settings import Recipe
 
@@ -35,7 +37,7 @@ class Optimizer:
         if self._rule == descent.ADAM:
             first, second = (1 - decay**update for decay in descent.ADAM_DECAYS)  # bias corrections
             rate, epsilon = rate * math.sqrt(second) / first, epsilon * math.sqrt(second)
-        return torch.tensor([rate, epsilon, 1.0])
+        return torch.from_numpy(np.array([rate, epsilon, 1], np.float32))
 
     def step(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         if (limit := self._recipe.max_gradient_norm) is not None:
@@ -46,7 +48,9 @@ class Optimizer:
     def step_fused(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         scalars = schedule.numpy()
         for (weights, first, second), gradient in zip(self._arrays, gradients, strict=True):
-            descent.descend(self._rule, weights, gradient.numpy().ravel(), first, second, scalars)
+            call_kernel(
+                descent.descend, self._rule, weights, gradient.contiguous().numpy().ravel(), first, second, scalars
+            )
 
     def step_with_torch(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         flat = torch.zeros_like(self.weights)

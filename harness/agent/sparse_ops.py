@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harness.agent.capture.tape import call_kernel
 from harness.kernels import convolution, dense
 from harness.kernels.simd import NARROW, WIDE
+from harness.kernels.sparse import FEWEST_FOR_A_REFERENCE
 
 # Outside these sizes torch's dense product is as quick.
 _FEWEST_DENSE_WEIGHTS, _MOST_DENSE_ROWS = 100_000, 256
@@ -30,51 +32,73 @@ def fits_convolution(images: Tensor, weight: Tensor) -> bool:
 
 
 def fits_product(inputs: Tensor, weight: Tensor) -> bool:
-    is_worthwhile = weight.numel() >= _FEWEST_DENSE_WEIGHTS and inputs.dim() == 2 and len(inputs) <= _MOST_DENSE_ROWS
-    return is_worthwhile and weight.shape[1] % WIDE == 0 and _applies(inputs, weight)
+    if inputs.dim() != 2 or not _applies(inputs, weight):
+        return False
+    if len(inputs) < FEWEST_FOR_A_REFERENCE and not torch.is_grad_enabled():
+        return True
+    return weight.numel() >= _FEWEST_DENSE_WEIGHTS and len(inputs) <= _MOST_DENSE_ROWS and weight.shape[1] % WIDE == 0
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    return tensor.detach().contiguous().numpy()
+
+
+def _convolve(images: Tensor, weight: Tensor, bias: Tensor, stride: int, scale: float) -> tuple[Tensor, Any]:
+    batch, height, width, _ = images.shape
+    kernel, _, _, outputs = weight.shape
+    out = torch.empty(batch, (height - kernel) // stride + 1, (width - kernel) // stride + 1, outputs)
+    arrays = _array(images), _array(weight), _array(bias)
+    lists = convolution.room_for_lists(arrays[0], kernel, stride)
+    call_kernel(convolution.forward, out.numpy(), *lists, *arrays, stride, scale)
+    return out, lists
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, images: Tensor, weight: Tensor, bias: Tensor, stride: int, scale: float) -> Tensor:
-        out, context.lists = convolution.forward(_array(images), _array(weight), _array(bias), stride, scale)
+        out, context.lists = _convolve(images, weight, bias, stride, scale)
         context.shape, context.stride = images.shape, stride
-        result = torch.from_numpy(out)
-        context.save_for_backward(weight, result)
-        return result
+        context.save_for_backward(weight, out)
+        return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
-        weight, out = context.saved_tensors
-        gradient = convolution.through_relu(_array(incoming), _array(out))
-        weight_gradient, input_gradient = torch.zeros_like(weight), None
-        convolution.weight_gradient(weight_gradient.numpy(), gradient, context.lists, context.shape[2], context.stride)
+        (weight, out), shape, stride = context.saved_tensors, context.shape, context.stride
+        gradient, weight_gradient = torch.empty(len(out) + 1, *out.shape[1:]), torch.zeros(weight.shape)
+        call_kernel(convolution.through_relu, gradient.numpy(), _array(incoming), _array(out))
+        call_kernel(
+            convolution.weight_gradient, weight_gradient.numpy(), gradient.numpy(), context.lists, shape[2], stride
+        )
+        input_gradient = None
         if context.needs_input_grad[0]:
-            input_gradient = torch.empty(context.shape)
-            convolution.input_gradient(input_gradient.numpy(), gradient, _array(weight), context.stride)
-        return input_gradient, weight_gradient, torch.from_numpy(gradient[-1]).sum((0, 1)), None, None
+            input_gradient = torch.empty(shape)
+            call_kernel(convolution.input_gradient, input_gradient.numpy(), gradient.numpy(), _array(weight), stride)
+        return input_gradient, weight_gradient, gradient[-1].sum((0, 1)), None, None
 
 
 def rectified_convolution(images: Tensor, weight: Tensor, bias: Tensor, stride: int, scale: float) -> Tensor:
     if torch.is_grad_enabled():
         return _Convolution.apply(images, weight, bias, stride, scale)
-    return torch.from_numpy(convolution.forward(_array(images), _array(weight), _array(bias), stride, scale)[0])
+    return _convolve(images, weight, bias, stride, scale)[0]
 
 
-def _weights(mean: Tensor, *spread: Tensor) -> Any:
+def _weights(mean: Tensor, *spread: Tensor) -> tuple[np.ndarray, ...]:
     return _array(mean), *(map(_array, spread) if spread else _NO_SPREAD)
+
+
+def _multiply(inputs: Tensor, *weights: Tensor) -> Tensor:
+    out = torch.empty(inputs.shape[0], weights[0].shape[1])
+    kernel = dense.forward_batch if inputs.shape[0] >= FEWEST_FOR_A_REFERENCE else dense.forward_each
+    call_kernel(kernel, out.numpy(), _array(inputs), *_weights(*weights))
+    return out
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
         context.save_for_backward(inputs, *weights)
-        return torch.from_numpy(dense.forward(_array(inputs), _weights(*weights)))
+        return _multiply(inputs, *weights)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -82,12 +106,10 @@ class _Product(torch.autograd.Function):
         inputs, *weights = context.saved_tensors
         arrays = _weights(*weights)
         gradients = [torch.zeros(inputs.shape), torch.empty(arrays[0].shape), torch.empty(arrays[1].shape)]
-        dense.backward(*(gradient.numpy() for gradient in gradients), _array(incoming), _array(inputs), *arrays)
+        call_kernel(dense.backward, *map(Tensor.numpy, gradients), _array(incoming), _array(inputs), *arrays)
         return (*gradients, None, None) if len(weights) > 1 else tuple(gradients[:2])
 
 
 def rectified_product(inputs: Tensor, *weights: Tensor) -> Tensor:
     """inputs @ mean, or inputs @ (mean + sigma * outer(a, b)), for inputs that come straight from a ReLU."""
-    if torch.is_grad_enabled():
-        return _Product.apply(inputs, *weights)
-    return torch.from_numpy(dense.forward(_array(inputs), _weights(*weights)))
+    return _Product.apply(inputs, *weights) if torch.is_grad_enabled() else _multiply(inputs, *weights)

@@ -110,6 +110,8 @@ class Environment(ABC):
 
     def observation(self) -> np.ndarray:
         """The latest frames stacked on the last axis, with zeros before the episode's first."""
+        if self.spaces.history == 1:
+            return self._frames[0]
         return stack_frames(np.array(self._frames)[None])[0]
 
     def state_dict(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class Gym(Environment):
     def __init__(self, game: Game, protocol: Protocol, rng: np.random.Generator) -> None:
         super().__init__(protocol, rng)
         try:
-            self._task = gymnasium.make(game.id, **game.options)
+            self._task = gymnasium.make(game.id, disable_env_checker=True, **game.options)
         except (gymnasium.error.Error, ImportError, TypeError) as error:
             raise UserError(f"game.id={game.id}: {error}") from None
         actions, space = self._task.action_space, self._task.observation_space
@@ -25,7 +25,7 @@ class Gym(Environment):
             raise UserError(f"{game.id} has the action space {actions}; Q-learning needs a Discrete one.")
         if not space.is_np_flattenable:
             raise UserError(f"{game.id} has the observation space {space}, which has no fixed size.")
-        self._first_action = int(actions.start)
+        self._space, self._first_action = space, int(actions.start)
         self.action_names = [str(self._first_action + index) for index in range(actions.n)]
         shape = space.shape or ()
         if space.dtype == np.uint8 and len(shape) in (2, 3) and min(shape[:2]) >= SMALLEST_IMAGE:
@@ -39,7 +39,7 @@ class Gym(Environment):
             self._centre, self._radius = (high / 2 + low / 2).astype("f4"), (high / 2 - low / 2).astype("f4")
 
     def _frame(self, observation: Any) -> np.ndarray:
-        space = self._task.observation_space
+        space = self._space
         values = observation if isinstance(space, Box) else flatten(space, observation)
         frame: np.ndarray = np.array(values, self.spaces.dtype).reshape(self.spaces.frame_shape)
         return frame if self._centre is None else (frame - self._centre) / self._radius

@@ -93,17 +93,26 @@ def _rectify(values: np.ndarray) -> None:
         values[i] = np.float32(0) if values[i] < 0 else values[i]  # keeps NaN, so that divergence shows
 
 
+@njit(cache=True)
+def room_for_lists(images: np.ndarray, kernel: int, stride: int) -> Lists:
+    batch, height, width, inputs = images.shape
+    return empty_lists(batch + 1, height * width * inputs, _group_pixels(width, kernel, stride) * inputs)
+
+
 @njit(cache=True, parallel=True)
 def forward(
-    images: np.ndarray, weight: np.ndarray, bias: np.ndarray, stride: int, scale: float
-) -> tuple[np.ndarray, Lists]:
-    """relu(conv(images * scale) + bias), and the lists that `weight_gradient` needs."""
-    batch, height, width, inputs = images.shape
-    kernel, outputs = weight.shape[0], weight.shape[3]
-    samples = images.reshape(batch, -1)
-    offsets, values, starts = empty_lists(batch + 1, samples.shape[1], _group_pixels(width, kernel, stride) * inputs)
-    out = np.empty((batch, (height - kernel) // stride + 1, (width - kernel) // stride + 1, outputs), np.float32)
-
+    out: np.ndarray,
+    offsets: np.ndarray,
+    values: np.ndarray,
+    starts: np.ndarray,
+    images: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    stride: int,
+    scale: float,
+) -> None:
+    """out = relu(conv(images * scale) + bias). Also fills the lists, which `weight_gradient` needs."""
+    batch, width, samples = len(images), images.shape[2], images.reshape(len(images), -1)
     reference = choose_reference(samples)
     shared = _repeat_bias(bias, out.shape[1], out.shape[2])
     zeros = choose_reference(samples[:0])
@@ -112,7 +121,6 @@ def forward(
         _copy(shared.ravel(), out[n].ravel())
         _add_sample(out[n], samples[n], reference, weight, offsets[n], values[n], starts[n], width, stride, scale)
         _rectify(out[n].ravel())
-    return out, (offsets, values, starts)
 
 
 @njit(cache=True)
@@ -125,10 +133,9 @@ def _repeat_bias(bias: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 @njit(cache=True)
-def through_relu(gradient: np.ndarray, out: np.ndarray) -> np.ndarray:
+def through_relu(result: np.ndarray, gradient: np.ndarray, out: np.ndarray) -> None:
     """The gradient ahead of the ReLU, with its sum over the batch (the reference's gradient) as one more sample."""
     batch = len(out)
-    result = np.empty((batch + 1, *out.shape[1:]), np.float32)
     total = result[batch].ravel()
     total[:] = 0
     for n in range(batch):
@@ -137,7 +144,6 @@ def through_relu(gradient: np.ndarray, out: np.ndarray) -> np.ndarray:
             value = incoming[i]
             masked[i] = value if active[i] > 0 else np.float32(0)
             total[i] += masked[i]
-    return result
 
 
 @njit(cache=True, parallel=True)

@@ -83,37 +83,36 @@ def _zero_sums(batch: int, outputs: int) -> np.ndarray:
 
 
 @njit(cache=True)
-def _total(sums: np.ndarray) -> np.ndarray:
-    strips, batch = sums.shape[1], sums.shape[2] - 1
-    out = np.zeros((batch, strips, WIDE), np.float32)
+def _total(out: np.ndarray, sums: np.ndarray) -> None:
+    batch, by_strips = len(out), out.reshape(len(out), -1, WIDE)
+    out.ravel()[:] = 0
     for part in range(_PARTS):
-        for strip in range(strips):
+        for strip in range(sums.shape[1]):
             for n in range(batch):
                 for column in range(WIDE):
-                    out[n, strip, column] += sums[part, strip, n, column] + sums[part, strip, batch, column]
-    return out.reshape(batch, -1)
+                    by_strips[n, strip, column] += sums[part, strip, n, column] + sums[part, strip, batch, column]
 
 
 @njit(cache=True, parallel=True)
-def _forward_batch(inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def forward_batch(
+    out: np.ndarray, inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> None:
     is_used, offsets, values, starts = _list_batch(inputs)
     sums = _zero_sums(len(inputs), mean.shape[1])
     for part in prange(_PARTS):
         _add_blocks(sums[part], (mean, sigma, a, b), is_used, offsets, values, starts, np.int64(part))
-    return _total(sums)
+    _total(out, sums)
 
 
 @njit(cache=True, fastmath={"contract"})
-def _forward_each(inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    out = np.zeros((len(inputs), mean.shape[1]), np.float32)
+def forward_each(
+    out: np.ndarray, inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray
+) -> None:
+    """For so few samples that regrouping the weights would not pay."""
+    out.ravel()[:] = 0
     for n in range(len(inputs)):
         for row in np.flatnonzero(inputs[n]):
             _add_row(out, n, (mean, sigma, a, b), row, inputs[n, row], True)
-    return out
-
-
-def forward(inputs: np.ndarray, weights: Weights) -> np.ndarray:
-    return (_forward_batch if len(inputs) >= 4 else _forward_each)(inputs, *weights)
 
 
 @njit(cache=True, fastmath={"contract", "reassoc"})

@@ -65,12 +65,20 @@ def _gather(typing_context, out, at, rows, base, offsets, values, start, stop, w
         out, at, rows, base, offsets, values, start, stop, width = code.arguments
 
         def emit(width: int) -> None:
-            total = cgutils.alloca_once_value(builder, code.load(out, at, width))
-            with cgutils.for_range(builder, stop, start=start) as loop:
-                row = code.load(rows, code.offset(base, offsets, loop.index), width)
-                builder.store(
-                    code.multiply_add(code.repeat(values, loop.index, width), row, builder.load(total)), total
-                )
+            def add(total: Any, entry: Any) -> None:
+                row = code.load(rows, code.offset(base, offsets, entry), width)
+                builder.store(code.multiply_add(code.repeat(values, entry, width), row, builder.load(total)), total)
+
+            total, rest = cgutils.alloca_once_value(builder, code.load(out, at, width)), start
+            if width == NARROW:  # one narrow sum would leave the processor waiting on each addition
+                other = cgutils.alloca_once_value(builder, builder.load(total).type(None))
+                rest = builder.sub(stop, builder.and_(builder.sub(stop, start), _INT64(1)))
+                with cgutils.for_range_slice(builder, start, rest, _INT64(2)) as (entry, _):
+                    add(total, entry)
+                    add(other, builder.add(entry, _INT64(1)))
+                builder.store(builder.fadd(builder.load(total), builder.load(other)), total)
+            with cgutils.for_range(builder, stop, start=rest) as loop:
+                add(total, loop.index)
             code.store(builder.load(total), out, at)
 
         code.for_each_width(width, emit)

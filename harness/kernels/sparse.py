@@ -6,6 +6,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from harness.kernels.simd import WORD, count_bits, differences
 
+FEWEST_FOR_A_REFERENCE = 4  # three samples to find the background, and one to try it on
+
 
 @njit(cache=True)
 def mark_differences(sample: np.ndarray, reference: np.ndarray, masks: np.ndarray) -> int:
@@ -60,7 +62,7 @@ def list_differences(
 def choose_reference(batch: np.ndarray) -> np.ndarray:
     """The background of a batch [B, size], or zeros if those leave fewer differences."""
     zeros = np.zeros(batch.shape[1], batch.dtype)
-    if len(batch) < 4:
+    if len(batch) < FEWEST_FOR_A_REFERENCE:
         return zeros
     background = np.empty_like(zeros)
     first, second, third, probe = batch[0], batch[1], batch[2], batch[3]

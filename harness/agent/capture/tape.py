@@ -1,0 +1,104 @@
+"""The CPU's counterpart of a CUDA graph: a flat list of calls that read and write the same memory every time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+
+def call_kernel(kernel: Callable[..., None], *arguments: Any) -> None:
+    """For a kernel that writes into its arguments, which a tape could not otherwise see."""
+    kernel(*arguments)
+    if Tape.recording is not None:
+        Tape.recording.calls.append(partial(kernel, *arguments))
+
+
+def _storages(tree: Any) -> set[int]:
+    return {leaf.untyped_storage().data_ptr() for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)}
+
+
+# Common operations for which torch has no quick `out=` form of the same name.
+_DIRECT: dict[str, Callable[..., Callable[[], Any]]] = {
+    "aten::relu": lambda out, x: partial(torch.clamp_min, x, 0, out=out),
+    "aten::mul.Scalar": lambda out, x, factor: partial(torch.mul, x, factor, out=out),
+    "aten::div.Scalar": lambda out, x, divisor: partial(torch.div, x, divisor, out=out),
+    "aten::arange": lambda out, *_: partial(out.copy_, out.clone()),
+    "aten::ones_like": lambda out, _: partial(out.fill_, 1),
+    "aten::zeros": lambda out, _: out.zero_,
+    "aten::zeros_like": lambda out, _: out.zero_,
+    "aten::clone": lambda out, x: partial(out.copy_, x),
+    "aten::_to_copy": lambda out, x: partial(out.copy_, x),
+}
+
+
+def _writing_into(operation: Any, arguments: tuple, options: dict[str, Any], result: Any) -> Callable[[], Any]:
+    """The same operation, but putting its result where the recorded one is."""
+    if operation.name() in _DIRECT:
+        return _DIRECT[operation.name()](result, *arguments)
+    wanted = [(argument.name, str(argument.type)) for argument in operation._schema.arguments]
+    for name in operation.overloadpacket.overloads():
+        overload = getattr(operation.overloadpacket, name)
+        inputs = [(each.name, str(each.type)) for each in overload._schema.arguments if not each.is_out]
+        outputs = [each.name for each in overload._schema.arguments if each.is_out]
+        if inputs == wanted and len(outputs) == 1 and torch.Tag.generated not in overload.tags:
+            return partial(overload._op, *arguments, **options, **{outputs[0]: result})
+
+    def compute_and_copy() -> None:
+        for kept, fresh in zip(tree_leaves(result), tree_leaves(operation(*arguments, **options)), strict=True):
+            if kept is not None:
+                kept.copy_(fresh)
+
+    return compute_and_copy
+
+
+class Tape(TorchDispatchMode):
+    recording: ClassVar["Tape | None"] = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[Callable[[], Any]] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the first operation spends seconds importing torch.compile
+
+    def __torch_dispatch__(self, operation: Any, _: Any, arguments: tuple = (), options: Any = None) -> Any:
+        options = options or {}
+        result = operation(*arguments, **options)
+        if not _storages(result) and not operation._schema.is_mutable:
+            raise RuntimeError(f"{operation} reads a tensor's value on the host, which cannot be replayed")
+        # Aliases, since a later operation may reshape the tensors themselves.
+        kept_arguments, kept_options, kept = tree_map_only(Tensor, Tensor.detach, (arguments, options, result))
+        if operation._schema.is_mutable:
+            if torch.Tag.inplace_view not in operation.tags:
+                self.calls.append(partial(operation._op, *kept_arguments, **kept_options))
+        elif not _storages(result) <= _storages(arguments) and "empty" not in operation.name():  # views stay valid
+            self.calls.append(_writing_into(operation, kept_arguments, kept_options, kept))
+        return result
+
+    def warm_up(self, work: Callable[[], Tensor]) -> Tensor:
+        return work()
+
+    def capture(self, work: Callable[[], Tensor]) -> None:
+        Tape.recording = self
+        try:
+            with self:
+                output = work()
+        finally:
+            Tape.recording = None
+        self._output = output.numpy()
+
+    def upload(self, destination: Tensor, source: Tensor) -> None:
+        destination.copy_(source)
+
+    def replay(self) -> None:
+        for call in self.calls:
+            call()
+
+    def result(self) -> np.ndarray:
+        return self._output
