@@ -40,7 +40,9 @@ class Recipe(Section):
     name: str
     optimizer: Literal["adam", "centered_rmsprop", "sgd"]
     learning_rate: Positive
+    anneal_learning_rate: bool
     optimizer_epsilon: Positive
+    huber_threshold: Positive
     max_gradient_norm: Positive | None
     batch_size: Annotated[Period, Field(le=8192)]
     discount: Fraction

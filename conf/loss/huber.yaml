@@ -1,2 +1,2 @@
 _target_: harness.agent.losses.Huber
-threshold: 1.0
+threshold: ${recipe.huber_threshold}

@@ -1,8 +1,10 @@
 # Mnih et al. 2015. Periods count agent steps, as in DeepMind's code, where the paper says frames or updates.
 optimizer: centered_rmsprop
 learning_rate: 2.5e-4
+anneal_learning_rate: false  # true lowers it linearly to 0 over the budget
 optimizer_epsilon: 9.765625e-6  # DeepMind's 0.01 on a summed loss is 0.01 / 32^2 on a mean
 max_gradient_norm: null
+huber_threshold: 1.0
 batch_size: 32
 discount: 0.99
 replay_capacity: 1_000_000  # transitions

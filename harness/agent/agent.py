@@ -74,8 +74,9 @@ class Agent(Stateful):
             return
         if self.steps % recipe.update_period_steps == 0 and self.replay.sampler.is_ready():
             self.updates += 1
-            indices, batch = self.replay.sample(self.steps / self._budget_steps)
-            self._unsettled = indices, self._update(self.learner.optimizer.schedule(self.updates), *batch)
+            progress = self.steps / self._budget_steps
+            indices, batch = self.replay.sample(progress)
+            self._unsettled = indices, self._update(self.learner.optimizer.schedule(self.updates, progress), *batch)
         if self.steps % recipe.target_period_steps == 0 and self.learner.target is not self.learner.online:
             self.target_copies += 1
             self.learner.copy_to_target()

@@ -31,9 +31,11 @@ class Optimizer:
         if self.weights.is_cpu:
             self._arrays = [(self.weights[span].numpy(), *self.moments[:, span].numpy()) for span in self._spans]
 
-    def schedule(self, update: int) -> Tensor:
+    def schedule(self, update: int, progress: float = 0.0) -> Tensor:
         """The rate, epsilon and gradient factor for the update with this number, counting from 1."""
         rate, epsilon = self._recipe.learning_rate, self._recipe.optimizer_epsilon
+        if self._recipe.anneal_learning_rate:
+            rate *= 1 - progress
         if self._rule == descent.ADAM:
             first, second = (1 - decay**update for decay in descent.ADAM_DECAYS)  # bias corrections
             rate, epsilon = rate * math.sqrt(second) / first, epsilon * math.sqrt(second)

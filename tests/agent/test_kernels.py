@@ -50,7 +50,9 @@ def test_convolution_and_its_gradients(seed, batch, layer, outputs, extra, densi
     got = outputs_and_gradients(lambda *each: sparse_ops.rectified_convolution(*each, stride, scale), tensors)
 
     def dense(images, weight, bias):
-        maps = functional.conv2d((images.double() * scale).permute(0, 3, 1, 2), weight.permute(3, 2, 0, 1), bias, stride)
+        maps = functional.conv2d(
+            (images.double() * scale).permute(0, 3, 1, 2), weight.permute(3, 2, 0, 1), bias, stride
+        )
         maps = maps.permute(0, 2, 3, 1)
         assert_all_close([got[0]], [maps.detach().relu()])
         return maps * (got[0] > 0)  # the same units count as active, even those within rounding of zero

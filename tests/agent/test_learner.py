@@ -83,4 +83,6 @@ def test_bf16_keeps_weights_optimizer_output_layer_and_loss_in_fp32(learner_for,
     outcome = learner.update(learner.optimizer.schedule(1), *atari_batch(size=2))
     assert seen == {"hidden": torch.bfloat16, "output": torch.float32}
     assert {tensor.dtype for tensor in (outcome, *learner.tensors().values())} == {torch.float32}
-    torch.testing.assert_close(outcome, exact.update(exact.optimizer.schedule(1), *atari_batch(size=2)), rtol=0, atol=2e-3)
+    torch.testing.assert_close(
+        outcome, exact.update(exact.optimizer.schedule(1), *atari_batch(size=2)), rtol=0, atol=2e-3
+    )

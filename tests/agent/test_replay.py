@@ -1,7 +1,6 @@
 """Replay against scripted episodes whose pixels say which episode and step they belong to."""
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,7 +73,9 @@ def test_a_window_cut_short_by_a_time_limit_is_discounted_by_its_own_length():
 
 @given(
     episodes=st.lists(
-        st.tuples(st.integers(1, 250), st.sampled_from(["game over", "time limit"]), st.sets(st.integers(1, 40), max_size=3)),
+        st.tuples(
+            st.integers(1, 250), st.sampled_from(["game over", "time limit"]), st.sets(st.integers(1, 40), max_size=3)
+        ),
         min_size=1,
         max_size=12,
     ),

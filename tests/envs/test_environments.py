@@ -174,7 +174,9 @@ def test_a_sticky_game_restores_exactly_in_a_new_process(open_game, settings_for
     write_tree(tmp_path / "states", states)
 
     job = pickle.dumps((settings_for(overrides), actions, length))
-    output = subprocess.run([sys.executable, "-c", CONTINUE, tmp_path / "states"], input=job, stdout=subprocess.PIPE, check=True)
+    output = subprocess.run(
+        [sys.executable, "-c", CONTINUE, tmp_path / "states"], input=job, stdout=subprocess.PIPE, check=True
+    )
     assert json.loads(output.stdout) == [trace[state["step"] :][:length] for state in states]
 
 

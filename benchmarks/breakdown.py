@@ -1,0 +1,106 @@
+"""Where a step's time goes, beside the floor of a dense network; and warm-up and evaluation beside the bare emulator.
+
+python -m benchmarks.breakdown [OVERRIDES...]
+"""
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.measure import EPSILON
+from harness.config.request import read_request
+from harness.envs.atari import Atari
+from harness.record.folder import RunFolder
+from harness.run.build import Placement
+from harness.run.evaluation import evaluate
+from harness.run.process import prepare_process
+from harness.run.training import Training
+from harness.settings import Settings
+
+WARMUP_STEPS, TRAINING_STEPS = 8_000, 1_000
+DENSE_FLOP_PER_UPDATE = 2.2e9  # DQN: two passes forward and one back through the Nature network, at batch 32
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def bare_emulator_steps_per_second(settings: Settings) -> float:
+    """Four frames a step of random play, with no screens read."""
+    with closing(Atari(settings.game, settings.protocol, np.random.default_rng(0))) as game:
+        emulator, choices = game.emulator, game.emulator.getMinimalActionSet()
+        actions = [choices[index] for index in np.random.default_rng(0).integers(len(choices), size=WARMUP_STEPS)]
+
+        def play() -> None:
+            for action in actions:
+                for _ in range(4):
+                    emulator.act(action)
+                if emulator.game_over():
+                    emulator.reset_game()
+
+        return WARMUP_STEPS / seconds(play)
+
+
+def time_calls(spent: Counter, name: str, owner: Any, method: str) -> None:
+    real = getattr(owner, method)
+
+    def timed(*arguments: Any) -> Any:
+        began = time.perf_counter()
+        result = real(*arguments)
+        spent[name] += time.perf_counter() - began  # type: ignore[assignment]
+        return result
+
+    setattr(owner, method, timed)
+
+
+def main(overrides: list[str]) -> None:
+    prepare_process("cpu")
+    work = [
+        f"recipe.warmup_steps={WARMUP_STEPS + 100}",
+        f"recipe.epsilon_start={EPSILON}",
+        f"recipe.epsilon_final={EPSILON}",
+    ]
+    settings, spent = read_request([*overrides, *work], [], []).shared, Counter[str]()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(Training(settings, RunFolder(Path(scratch)), Placement())) as training,
+    ):
+        training.run(100)
+        bare = bare_emulator_steps_per_second(settings)
+        warmup = WARMUP_STEPS / seconds(lambda: training.run(WARMUP_STEPS + 100))
+        agent = training.agent
+        time_calls(spent, "emulator", training._environment, "step")
+        time_calls(spent, "acting", agent, "act")
+        time_calls(spent, "update", agent, "_update")
+        for owner, method in (agent.replay, "add"), (agent.replay, "sample"), (agent.replay.sampler, "update"):
+            time_calls(spent, "replay and sampling", owner, method)
+        total = seconds(lambda: training.run(agent.steps + TRAINING_STEPS))
+        rows: list[dict[str, Any]] = []
+        capped = settings.model_copy(
+            update={"protocol": settings.protocol.model_copy(update={"max_episode_frames": 10_000})}
+        )
+        evaluating = seconds(lambda: rows.extend(evaluate(capped, training.weights(), 10, "benchmark", "cpu")))
+
+    evaluation, matrix = sum(row["length"] for row in rows) / 4 / evaluating, torch.ones(1024, 1024)
+    flop_per_second = 2 * 1024**3 / min(seconds(lambda: matrix @ matrix) for _ in range(10))
+    for name, part in [*spent.items(), ("all", total)]:
+        print(f"{name:<22} {1000 * part / TRAINING_STEPS:6.3f} ms a step")
+    floor = 1000 * (DENSE_FLOP_PER_UPDATE / 4 / flop_per_second + 1 / bare)
+    print(
+        f"dense DQN's floor      {floor:6.3f} ms a step: the emulator, and the update at {flop_per_second / 1e9:.0f} GFLOP/s"
+    )
+    print(f"bare emulator {bare:.0f} steps/s; warm-up {warmup / bare:.0%} of that, evaluation {evaluation / bare:.0%}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

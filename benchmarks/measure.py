@@ -1,0 +1,81 @@
+"""Starts the harness and its peers in fresh processes, pinned to given cores, and reads off their speed."""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+WARMUP_STEPS = 1_000
+EPSILON = 0.01
+# What makes the peers faster. The harness does the like for itself.
+TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+
+
+def _start(
+    arguments: Sequence[str], cores: Sequence[int], variables: dict[str, str], folder: str | None = None
+) -> subprocess.Popen:
+    environment = {key: value for key, value in os.environ.items() if key not in TUNED_ALLOCATOR} | variables
+    command = ["taskset", "--cpu-list", ",".join(map(str, cores)), sys.executable, *arguments]
+    return subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def _output(process: subprocess.Popen) -> str:
+    output, _ = process.communicate()
+    if process.returncode:
+        raise SystemExit(output)
+    return output
+
+
+def peer(name: str, game: str, steps: int, cores: Sequence[int], *, tuned: bool = False, device: str = "cpu") -> float:
+    """Steps per second of one run, with one going on each of the cores."""
+    arguments = ["-m", "benchmarks.peers", name, game, str(steps), device]
+    processes = [_start(arguments, [core], TUNED_ALLOCATOR if tuned else {}) for core in cores]
+    return sum(float(_output(process).split()[-1]) for process in processes) / len(cores)
+
+
+@dataclass(frozen=True)
+class Measured:
+    steps_per_second: float  # of one run, past the warm-up
+    warmup_steps_per_second: float
+    resident_bytes: list[int]  # of the largest worker, sampled twice a second
+    log: str
+
+
+def _pace(rows: list[dict[str, str]], frames_per_step: int) -> float:
+    first, last = ({key: float(row[key]) for key in ("frames", "seconds")} for row in (rows[0], rows[-1]))
+    return (last["frames"] - first["frames"]) / frames_per_step / (last["seconds"] - first["seconds"])
+
+
+def harness(overrides: str, steps: int, cores: Sequence[int], *, runs: int = 1, warmup: int = WARMUP_STEPS) -> Measured:
+    """Through `python -m harness`, timed by the run's own metrics.csv."""
+    per_step = 1 if "cartpole" in overrides or "frozen_lake" in overrides else 4
+    work = (
+        f"{overrides} seed=range({runs}) workers={runs} frames={(warmup + steps) * per_step} recipe.warmup_steps={warmup}"
+        f" recipe.epsilon_start={EPSILON} recipe.epsilon_final={EPSILON} eval.episodes=0 eval.final_episodes=0"
+    )
+    device = [] if "device=" in overrides else ["device=cpu"]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as reader:
+        process = _start(["-m", "harness", *work.split(), *device], cores, {"WANDB_MODE": "disabled"}, scratch)
+        finished, resident = reader.submit(_output, process), []
+        while not finished.done():
+            try:
+                resident += sorted(child.memory_info().rss for child in psutil.Process(process.pid).children())[-1:]
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.5)
+        finished.result()
+        tables = [list(csv.DictReader(path.read_text().splitlines())) for path in Path(scratch).rglob("metrics.csv")]
+        log = "".join(path.read_text() for path in Path(scratch).rglob("run.log"))
+    training = [_pace([row for row in rows if int(row["frames"]) >= warmup * per_step], per_step) for rows in tables]
+    warming = [row for row in tables[0] if int(row["frames"]) <= warmup * per_step]
+    return Measured(sum(training) / runs, _pace(warming, per_step), resident, log)

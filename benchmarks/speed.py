@@ -1,0 +1,128 @@
+"""The harness against Stable-Baselines3 and PFRL on the same work. docs/performance.md describes that work.
+
+    pip install -e ".[benchmark]"
+    python -m benchmarks.speed [peers] [agents] [two_cores] [cartpole] [full_replay] [gpu]
+
+Run it on a quiet Linux machine. Only the ratios within one run mean anything.
+"""
+
+import argparse
+import os
+import re
+import statistics
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+from benchmarks.measure import Measured, harness, peer
+from harness.config.groups import Groups
+
+CORES = sorted(os.sched_getaffinity(0))
+ONE_CORE = CORES[-1:]
+MATCHES = (  # the peer, our overrides for the same work, and the steps to time for each
+    ("DQN", "sb3", "agent=dqn recipe=matched", 2_000, 500),
+    ("Rainbow", "pfrl", "agent=rainbow", 1_000, 200),
+)
+PEER_NAMES = {"sb3": "Stable-Baselines3", "pfrl": "PFRL"}
+
+
+def _ours(overrides: str, steps: int, cores: list[int], runs: int = 1) -> Callable[[], float]:
+    return lambda: harness(overrides, steps, cores, runs=runs).steps_per_second
+
+
+def _compare(title: str, ours: Callable[[], float], name: str, theirs: Callable[..., float], rounds: int) -> None:
+    """The contestants take turns, so that a drift in the machine's speed touches them all."""
+    results = [(ours(), theirs(), theirs(tuned=True)) for _ in range(rounds)]
+    own, stock, tuned = (statistics.median(column) for column in zip(*results, strict=True))
+    print(
+        f"{title:<28} {own:7.0f} steps/s | {PEER_NAMES[name]} {stock:.1f} ({own / stock:.2f}x)"
+        f" | with a tuned allocator {tuned:.1f} ({own / tuned:.2f}x)",
+        flush=True,
+    )
+
+
+def peers(rounds: int) -> None:
+    has_bf16 = torch.cpu._is_avx512_bf16_supported()
+    for title, name, overrides, steps, peer_steps in MATCHES:
+        theirs = partial(peer, name, "pong", peer_steps, ONE_CORE)
+        for precision in ["fp32", "bf16"] if has_bf16 else ["fp32"]:
+            _compare(
+                f"{title}, {precision}",
+                _ours(f"{overrides} precision={precision}", steps, ONE_CORE),
+                name,
+                theirs,
+                rounds,
+            )
+    if not has_bf16:
+        print("bf16: not timed, since this processor has no bf16 instructions")
+
+
+def two_cores(rounds: int) -> None:
+    for title, name, overrides, steps, peer_steps in MATCHES:
+        theirs = partial(peer, name, "pong", peer_steps, CORES[:2])
+        _compare(f"{title}, each of two runs", _ours(overrides, steps, CORES[:2], runs=2), name, theirs, rounds)
+        print(f"{title + ', alone on two cores':<28} {_ours(overrides, steps, CORES[:2])():7.0f} steps/s", flush=True)
+
+
+def cartpole(rounds: int) -> None:
+    _compare(
+        "DQN, CartPole",
+        _ours("game=cartpole", 12_000, ONE_CORE),
+        "sb3",
+        partial(peer, "sb3", "cartpole", 4_000, ONE_CORE),
+        rounds,
+    )
+
+
+def agents(_: int) -> None:
+    for agent in Groups([]).options("agent"):
+        game, steps = ("frozen_lake", 20_000) if agent == "tabular" else ("pong", 40 if agent == "iqn" else 400)
+        pace = harness(f"agent={agent} game={game}", steps, ONE_CORE, warmup=200).steps_per_second
+        print(f"{agent:<28} {pace:7.0f} steps/s on {game}", flush=True)
+
+
+def _describe_memory(measured: Measured) -> str:
+    saves = [float(seconds) for seconds in re.findall(r"saved at frame \d+ in ([\d.]+) s", measured.log)]
+    return f"peak {max(measured.resident_bytes) / 1e9:.2f} GB resident; saves took {saves} s"
+
+
+def full_replay(_: int) -> None:
+    """Fills all of our replay by random play. The peers keep a small one, which favours them: theirs would not fit."""
+    for title, name, overrides, _, peer_steps in MATCHES:
+        measured = harness(f"{overrides} game=seaquest", 25_000, ONE_CORE, warmup=1_000_000)
+        _compare(
+            f"{title}, Seaquest, 1M replay",
+            lambda m=measured: m.steps_per_second,
+            name,
+            partial(peer, name, "seaquest", peer_steps, ONE_CORE),
+            1,
+        )
+        print(f"  {_describe_memory(measured)}", flush=True)
+
+
+def gpu(rounds: int) -> None:
+    if not torch.cuda.is_available():
+        raise SystemExit("There is no GPU here.")
+    for title, name, overrides, steps, peer_steps in MATCHES:
+        theirs = partial(peer, name, "pong", 10 * peer_steps, ONE_CORE, device="cuda")
+        _compare(
+            f"{title}, one run on a GPU",
+            _ours(f"{overrides} device=cuda:0", 10 * steps, ONE_CORE),
+            name,
+            theirs,
+            rounds,
+        )
+        card = partial(peer, name, "pong", 5 * peer_steps, CORES, device="cuda")
+        ours = _ours(f"{overrides} device=cuda:0", 5 * steps, CORES, runs=len(CORES))
+        _compare(f"{title}, each of {len(CORES)} on a GPU", ours, name, card, 1)
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (peers, agents, two_cores, cartpole, full_replay, gpu)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", default="peers", choices=sections)
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
+    options = parser.parse_args()
+    for name in [options.sections] if isinstance(options.sections, str) else options.sections:
+        sections[name](options.rounds)

@@ -1,0 +1,88 @@
+"""What lets the update and the acting pass be replayed: checked on meta tensors, and on the CPU's tape."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from harness.agent.batch import Batch
+from harness.agent.capture.captured import Captured
+from harness.agent.noise import Noise
+from harness.config.groups import Groups
+from harness.envs.environment import Spaces
+
+AGENTS = Groups([]).options("agent")
+GRID = Spaces((16,), np.float32, 1, 6, is_one_hot=True)
+
+
+def case(agent, learner_for, atari_batch, device="cpu"):
+    """A learner, and a function from a seed to a batch."""
+    if agent != "tabular":
+        return learner_for(f"agent={agent}", device), lambda seed: atari_batch(seed, size=4)
+    states = torch.eye(16)[:4]
+    learner = learner_for("agent=tabular game=frozen_lake", device, GRID)
+    return learner, lambda seed: atari_batch(seed, size=4)._replace(observation=states, next_observation=states.roll(1))
+
+
+class Operations(TorchDispatchMode):
+    """Lists each operation with its shapes, and refuses any tensor that lives on the host."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, _, arguments=(), options=None):
+        result = operation(*arguments, **(options or {}))
+        tensors = [leaf for leaf in tree_leaves((arguments, options, result)) if isinstance(leaf, torch.Tensor)]
+        assert all(tensor.is_meta for tensor in tensors), f"{operation} touches the host"
+        self.seen.append((operation, [tensor.shape for tensor in tensors]))
+        return result
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_shapes_are_fixed_and_no_value_is_read_on_the_host(learner_for, atari_batch, agent):
+    """A meta tensor has no values, so reading one, or branching on one, raises."""
+    (learner, batch), passes = case(agent, learner_for, atari_batch, "meta"), []
+    noise = learner.online.noise
+    noise.pool = torch.empty(10**6, device="meta")
+    for update in (1, 2):
+        schedule, columns = learner.optimizer.schedule(update).to("meta"), Batch(*(x.to("meta") for x in batch(update)))
+        with Operations() as operations:
+            assert learner.update(schedule, *columns).shape == (3, 4)
+            assert learner.online.values(columns.observation[:1]).shape == (1, 6)
+        passes.append(operations.seen)
+    assert passes[0] == passes[1]
+
+
+@pytest.mark.parametrize("agent", ["dqn", "dueling", "rainbow", "qrdqn", "iqn", "mdqn", "der", "naive", "tabular"])
+def test_replaying_equals_eager_and_capturing_leaves_no_trace(learner_for, atari_batch, agent):
+    def train(wrap):
+        learner, batch = case(agent, learner_for, atari_batch)
+        noise = learner.online.noise
+        update, act = (
+            wrap(learner.update, noise, lambda: learner.tensors().values()),
+            wrap(learner.online.values, noise),
+        )
+        outputs = []
+        for number in (1, 2, 3):
+            outputs += [update(learner.optimizer.schedule(number), *batch(number))().copy()]
+            outputs += [act(batch(number).observation[:1])().copy()]
+            learner.copy_to_target()
+        return outputs, learner.tensors(), noise.rng.random()
+
+    eager = train(lambda function, *_: lambda *inputs: function(*inputs).numpy)
+    torch.testing.assert_close(train(Captured), eager, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: x * torch.from_numpy(x.numpy() * 2), "does not match"),
+        (lambda x: x + torch.rand(3), "does not match"),
+        (lambda x: x * x.sum().item(), "on the host"),
+    ],
+)
+def test_a_bad_capture_is_refused(function, message):
+    with pytest.raises(RuntimeError, match=message):
+        Captured(function, Noise(np.random.default_rng(0), torch.device("cpu")))(torch.ones(3))
