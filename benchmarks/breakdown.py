@@ -96,9 +96,7 @@ def main(overrides: list[str]) -> None:
     for name, part in [*spent.items(), ("all", total)]:
         print(f"{name:<22} {1000 * part / TRAINING_STEPS:6.3f} ms a step")
     floor = 1000 * (DENSE_FLOP_PER_UPDATE / 4 / flop_per_second + 1 / bare)
-    print(
-        f"dense DQN's floor      {floor:6.3f} ms a step: the emulator, and the update at {flop_per_second / 1e9:.0f} GFLOP/s"
-    )
+    print(f"floor of a dense DQN   {floor:6.3f} ms a step: emulator, and update at {flop_per_second / 1e9:.0f} GFLOP/s")
     print(f"bare emulator {bare:.0f} steps/s; warm-up {warmup / bare:.0%} of that, evaluation {evaluation / bare:.0%}")
 
 

@@ -1,6 +1,5 @@
 """Starts the harness and its peers in fresh processes, pinned to given cores, and reads off their speed."""
 
-import csv
 import os
 import subprocess
 import sys
@@ -8,10 +7,14 @@ import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+
+from harness.record.folder import RunFolder, find_runs
+from harness.record.tables import read_rows
 
 WARMUP_STEPS = 1_000
 EPSILON = 0.01
@@ -43,12 +46,22 @@ def peer(name: str, game: str, steps: int, cores: Sequence[int], *, tuned: bool 
     return sum(float(_output(process).split()[-1]) for process in processes) / len(cores)
 
 
-@dataclass(frozen=True)
-class Measured:
+class Sample(NamedTuple):
+    frames: int
+    resident_bytes: int
+    checkpoint_bytes: int
+
+
+class Measured(NamedTuple):
     steps_per_second: float  # of one run, past the warm-up
-    warmup_steps_per_second: float
-    resident_bytes: list[int]  # of the largest worker, sampled twice a second
+    samples: list[Sample]
     log: str
+
+
+def _sample(folder: RunFolder, launcher: subprocess.Popen) -> Sample:
+    resident = max((child.memory_info().rss for child in psutil.Process(launcher.pid).children()), default=0)
+    checkpoint = sum(path.stat().st_size for path in folder.checkpoint.glob("[!.]*"))
+    return Sample(folder.read_progress().get("frames", 0), resident, checkpoint)
 
 
 def _pace(rows: list[dict[str, str]], frames_per_step: int) -> float:
@@ -60,22 +73,20 @@ def harness(overrides: str, steps: int, cores: Sequence[int], *, runs: int = 1, 
     """Through `python -m harness`, timed by the run's own metrics.csv."""
     per_step = 1 if "cartpole" in overrides or "frozen_lake" in overrides else 4
     work = (
-        f"{overrides} seed=range({runs}) workers={runs} frames={(warmup + steps) * per_step} recipe.warmup_steps={warmup}"
-        f" recipe.epsilon_start={EPSILON} recipe.epsilon_final={EPSILON} eval.episodes=0 eval.final_episodes=0"
+        f"{overrides} seed=range({runs}) workers={runs} frames={(warmup + steps) * per_step}"
+        f" recipe.warmup_steps={warmup} recipe.epsilon_start={EPSILON} recipe.epsilon_final={EPSILON}"
+        " eval.episodes=0 eval.final_episodes=0"
     )
     device = [] if "device=" in overrides else ["device=cpu"]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as reader:
         process = _start(["-m", "harness", *work.split(), *device], cores, {"WANDB_MODE": "disabled"}, scratch)
-        finished, resident = reader.submit(_output, process), []
+        finished, samples = reader.submit(_output, process), []
         while not finished.done():
-            try:
-                resident += sorted(child.memory_info().rss for child in psutil.Process(process.pid).children())[-1:]
-            except psutil.NoSuchProcess:
-                continue
             time.sleep(0.5)
+            with suppress(psutil.NoSuchProcess, FileNotFoundError):  # it is ending, or saving
+                samples += [_sample(folder, process) for folder in find_runs(Path(scratch))[:1]]
         finished.result()
-        tables = [list(csv.DictReader(path.read_text().splitlines())) for path in Path(scratch).rglob("metrics.csv")]
+        tables = [read_rows(path) for path in Path(scratch).rglob("metrics.csv")]
         log = "".join(path.read_text() for path in Path(scratch).rglob("run.log"))
     training = [_pace([row for row in rows if int(row["frames"]) >= warmup * per_step], per_step) for rows in tables]
-    warming = [row for row in tables[0] if int(row["frames"]) <= warmup * per_step]
-    return Measured(sum(training) / runs, _pace(warming, per_step), resident, log)
+    return Measured(sum(training) / runs, samples, log)

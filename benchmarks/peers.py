@@ -21,11 +21,9 @@ def _gymnasium_id(game: str) -> str:
 def _sb3(policy: str, environment: Any, device: str, **settings: Any) -> Callable[[int], Any]:
     from stable_baselines3 import DQN
 
-    epsilon = {"exploration_initial_eps": EPSILON, "exploration_final_eps": EPSILON}
+    settings |= {"exploration_initial_eps": EPSILON, "exploration_final_eps": EPSILON}
     settings["max_grad_norm"] = float("inf")  # the work has no clipping
-    model = DQN(
-        policy, environment, learning_starts=WARMUP_STEPS, train_freq=4, device=device, seed=0, **epsilon, **settings
-    )
+    model = DQN(policy, environment, learning_starts=WARMUP_STEPS, train_freq=4, device=device, seed=0, **settings)
     return lambda steps: model.learn(steps, reset_num_timesteps=False)
 
 

@@ -1,7 +1,7 @@
 """The harness against Stable-Baselines3 and PFRL on the same work. docs/performance.md describes that work.
 
     pip install -e ".[benchmark]"
-    python -m benchmarks.speed [peers] [agents] [two_cores] [cartpole] [full_replay] [gpu]
+    python -m benchmarks.speed [peers] [agents] [two_cores] [cartpole] [full_replay] [memory] [gpu]
 
 Run it on a quiet Linux machine. Only the ratios within one run mean anything.
 """
@@ -15,7 +15,7 @@ from functools import partial
 
 import torch
 
-from benchmarks.measure import Measured, harness, peer
+from benchmarks.measure import harness, peer
 from harness.config.groups import Groups
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -24,6 +24,7 @@ MATCHES = (  # the peer, our overrides for the same work, and the steps to time 
     ("DQN", "sb3", "agent=dqn recipe=matched", 2_000, 500),
     ("Rainbow", "pfrl", "agent=rainbow", 1_000, 200),
 )
+FULL = 1_000_000
 PEER_NAMES = {"sb3": "Stable-Baselines3", "pfrl": "PFRL"}
 
 
@@ -82,23 +83,25 @@ def agents(_: int) -> None:
         print(f"{agent:<28} {pace:7.0f} steps/s on {game}", flush=True)
 
 
-def _describe_memory(measured: Measured) -> str:
-    saves = [float(seconds) for seconds in re.findall(r"saved at frame \d+ in ([\d.]+) s", measured.log)]
-    return f"peak {max(measured.resident_bytes) / 1e9:.2f} GB resident; saves took {saves} s"
+def full_replay(rounds: int) -> None:
+    """Fills all of our replay by random play. The peers keep a small one, which favours them."""
+    for title, name, overrides, steps, peer_steps in MATCHES:
+        # In a warm-up, this period gives a save as many new frames as the default does in training.
+        measured = harness(f"{overrides} game=seaquest checkpoint.period_seconds=30", steps, ONE_CORE, warmup=FULL)
+        theirs = partial(peer, name, "seaquest", peer_steps, ONE_CORE)
+        _compare(f"{title}, Seaquest, 1M replay", partial(float, measured.steps_per_second), name, theirs, rounds)
+        stalls = [float(seconds) for seconds in re.findall(r"saved at frame \d+ in ([\d.]+) s", measured.log)]
+        size = max(sample.checkpoint_bytes for sample in measured.samples)
+        print(f"  checkpoint {size / 1e6:.0f} MB; longest of {len(stalls)} saves {max(stalls):.2f} s", flush=True)
 
 
-def full_replay(_: int) -> None:
-    """Fills all of our replay by random play. The peers keep a small one, which favours them: theirs would not fit."""
-    for title, name, overrides, _, peer_steps in MATCHES:
-        measured = harness(f"{overrides} game=seaquest", 25_000, ONE_CORE, warmup=1_000_000)
-        _compare(
-            f"{title}, Seaquest, 1M replay",
-            lambda m=measured: m.steps_per_second,
-            name,
-            partial(peer, name, "seaquest", peer_steps, ONE_CORE),
-            1,
-        )
-        print(f"  {_describe_memory(measured)}", flush=True)
+def memory(_: int) -> None:
+    """Plays on past a full replay, saving as it goes, and then trains."""
+    steps, overrides = FULL * 5 // 4, "agent=rainbow game=ms_pacman checkpoint.period_seconds=30"
+    samples = harness(overrides, 500, ONE_CORE, warmup=steps).samples
+    for limit in (FULL // 2, FULL, FULL * 9 // 8, steps + 500):
+        peak = max(sample.resident_bytes for sample in samples if sample.frames <= 4 * limit)
+        print(f"Rainbow, Ms. Pac-Man: at most {peak / 1e9:.2f} GB resident in the first {limit:,} steps", flush=True)
 
 
 def gpu(rounds: int) -> None:
@@ -119,7 +122,7 @@ def gpu(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, agents, two_cores, cartpole, full_replay, gpu)}
+    sections = {section.__name__: section for section in (peers, agents, two_cores, cartpole, full_replay, memory, gpu)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default="peers", choices=sections)
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")

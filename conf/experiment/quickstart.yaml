@@ -4,14 +4,11 @@ hydra:
   sweeper:
     params:
       agent: dqn,ddqn,rainbow
-      game: pong,breakout
+      game: qbert,space_invaders  # their episodes end soon whatever the agent does, so they need no lower cap
       seed: 0,1
-frames: 6_000
+frames: 8_000
 recipe:
-  warmup_steps: 500
-  target_period_steps: 250
-protocol:
-  max_episode_frames: 1_200
+  warmup_steps: 1_000
 eval:
   period_frames: 2_000
   episodes: 1

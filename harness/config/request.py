@@ -111,12 +111,13 @@ def read_request(texts: list[str], config_dirs: list[Path], command: list[str]) 
         seeds: list[int | None] = [*map(_seed, axes.pop("seed").values)] if "seed" in axes else [None]
         games = axes.pop("game").values if "game" in axes else []
         roms: list[str | None] = [game for game in games if game in ATARI_GAMES]
-        families = [([f"game={game}"], [None]) for game in games if game not in roms] if games else [([], [None])]
+        families: list[tuple[list[str], list[str | None]]] = [(["game=atari"], roms)] if roms else []
+        families += [([f"game={game}"], [None]) for game in games if game not in roms] if games else [([], [None])]
         for values in itertools.product(*(axis.values for axis in axes.values())):
             fixed = [f"{axis.prefix}{key}={value}" for (key, axis), value in zip(axes.items(), values, strict=True)]
-            for game_override, family_roms in [*([(["game=atari"], roms)] if roms else []), *families]:
+            for game_override, family_roms in families:
                 composed = compose([*fixed, *game_override])
-                add_runs(composed, seeds, list(family_roms))
+                add_runs(composed, seeds, family_roms)
 
     order = {game: place for place, game in enumerate(games)}
     ordered = sorted(runs.values(), key=lambda run: (run.record.seed, order.get(run.record.game, 0)))

@@ -60,7 +60,7 @@ class Atari(Environment):
             if frames == ATARI_FRAMES_PER_STEP - 1:
                 emulator.getScreenGrayscale(self._earlier_screen)
             reward += emulator.act(joystick)
-            game_over = emulator.game_over(False)
+            game_over = emulator.game_over()
             frames += 1
         lives_before, self._lives = self._lives, emulator.lives()
         frame = self._observe(pool=frames == ATARI_FRAMES_PER_STEP)

@@ -36,8 +36,9 @@ def write_tree(path: Path, tree: Any) -> None:
     header = json.dumps(tree, default=stub).encode() + b"\n"
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
     with replacing(path) as file:
-        for data in [header, *(array.view(np.uint8) for array in arrays)]:
-            file.write(compressor.compress(data))
+        file.write(compressor.compress(header))
+        for array in arrays:
+            file.write(compressor.compress(array.view(np.uint8).data))
         file.write(compressor.flush())
 
 

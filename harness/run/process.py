@@ -14,6 +14,7 @@ from harness.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 _MOST_THREADS = 4  # a batch of 32 has little work for more
+_POOL_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def prepare_process(device: str) -> None:
@@ -55,6 +56,6 @@ class IdleCores:
         (before, ours_before), self._last = self._last, self._clocks()
         now, ours = self._last
         taken = len(self._cpus) - (ours - ours_before) / (now - before)
-        most = min(_MOST_THREADS, numba.config.NUMBA_NUM_THREADS, numba.get_num_threads() + 1)
+        most = min(_MOST_THREADS, _POOL_THREADS, numba.get_num_threads() + 1)
         numba.set_num_threads(max(1, min(most, int(self._cores - taken + 0.2))))
         torch.set_num_threads(1)

@@ -22,8 +22,8 @@ from harness.streams import Streams
 
 
 def metrics_period_steps(settings: Settings) -> int:
-    """A round number that gives at least 50 rows, and at most 100,000 Atari frames to a row."""
-    return min(25_000, 10 ** int(math.log10(max(1, settings.steps // 50))) if settings.steps < 1_250_000 else 25_000)
+    """100,000 Atari frames in a long run; in a short one, a power of ten that gives at least 50 rows."""
+    return 25_000 if settings.steps >= 1_250_000 else 10 ** int(math.log10(max(1, settings.steps // 50)))
 
 
 class Training(Stateful):

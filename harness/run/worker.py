@@ -46,6 +46,7 @@ class _Worker:
         self._training: Training | None = None
         self._idle_cores = IdleCores()
         self._pace: deque[tuple[float, int]] = deque(maxlen=60)  # time and frames, a second apart
+        self._frames_per_second: float | None = None
         self._next_look = self._next_report = 0.0
 
     def work(self) -> None:
@@ -98,13 +99,12 @@ class _Worker:
             return
         self._stop.check_launcher()
         if self._stop.cause or now >= self._next_save:
-            is_last = self._stop.cause is not None
             training.save_checkpoint()
             self._record.frames_done = training.frames
             self._folder.write(self._record)
             _log(f"saved at frame {training.frames} in {time.monotonic() - now:.2f} s")
             self._next_save = time.monotonic() + self._settings.checkpoint.period_seconds
-            if is_last or self._stop.cause:
+            if self._stop.cause:
                 raise Stopped
         if now >= self._next_report:
             self._next_report = now + 1
@@ -114,19 +114,15 @@ class _Worker:
         self._next_look = time.monotonic() + 0.05
 
     def _report_progress(self, training: Training) -> None:
-        if training.activity == "evaluating" or (training.activity == "training" and not self._pace_is_training):
+        if training.activity != "training":
             self._pace.clear()  # the pace of a warm-up or an evaluation says nothing about the time left
         else:
             self._pace.append((time.monotonic(), training.frames))
-        self._pace_is_training = training.activity == "training"
-        if len(self._pace) > 1 and self._pace_is_training:
+        if len(self._pace) > 1:
             (start, first), (end, last) = self._pace[0], self._pace[-1]
             self._frames_per_second = (last - first) / (end - start)
         progress = {"frames": training.frames, "score": training.latest_score, "activity": training.activity}
         self._folder.write_progress(progress | {"frames_per_second": self._frames_per_second})
-
-    _pace_is_training = False
-    _frames_per_second: float | None = None
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, DivergedError) and self._training:

@@ -33,7 +33,7 @@ def _work(job: Job, placement: Placement, stop: StopRequest, launcher: int) -> N
 
 def _cause_of_death(exit_code: int, job: Job) -> str:
     if exit_code > 0:
-        return f"its process exited with code {exit_code} before it could record why (is the disk full?); see {job.folder.log}"
+        return f"it exited with code {exit_code} and could not record why (is the disk full?); see {job.folder.log}"
     name = signal.Signals(-exit_code).name
     return f"killed by {name}" + (" (by a person, or by the system for lack of memory)" if name == "SIGKILL" else "")
 

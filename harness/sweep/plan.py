@@ -91,29 +91,26 @@ def plan(request: Request, say: Callable[[str], None]) -> None:
     for key, group in by_workload.items():
         run, weight_bytes = group[0].run, needs[key].weight_bytes
         pace = in_child(_measure, run.settings, placements[0], min(2, max(0.5, _MEASURING_SECONDS / len(by_workload))))
-        costs += [_seconds(job, pace) for job in group]
+        own_costs = [_seconds(job, pace) for job in group]
+        costs += own_costs
         kept_bytes += sum(2 * weight_bytes + job.run.settings.steps // 4 + 100_000 for job in group)  # weights, rows
         checkpoint_bytes = max(checkpoint_bytes, 10 * weight_bytes + pace.frame_bytes * run.settings.replay_capacity)
-        say(
-            f"  {run.record.method}: {len(group):,} runs of up to {duration(max(cost for cost, _ in costs[-len(group) :]))}"
-            f" ({run.settings.frames_per_step / pace.training_step_seconds:,.0f} frames/s on {run.record.game})"
-        )
+        speed = f"{run.settings.frames_per_step / pace.training_step_seconds:,.0f} frames/s on {run.record.game}"
+        say(f"  {run.record.method}: {len(group):,} to do, each up to {duration(max(own_costs)[0])} ({speed})")
 
     training, evaluation = (math.fsum(column) for column in zip(*costs, strict=True))
     at_once, devices = len(placements), ", ".join(sorted({placement.device for placement in placements}))
-    wall = max(training / min(at_once, machine.cores()), max(cost for cost, _ in costs))
-    each = max(need.host_bytes_with_gpu if gpus else need.host_bytes for need in needs.values())
-    free_disk = shutil.disk_usage(
-        next(path for path in (request.folder, *request.folder.parents) if path.exists())
-    ).free
+    wall = max(training / min(at_once, machine.cores()), max(costs)[0])
     say(f"Time: {training / 3600:,.2f} hours of training, or {duration(wall)} with {at_once} at once on {devices}.")
-    say(f"      Evaluation adds at most {evaluation / 3600:,.2f} hours, if every episode lasts until the frame cap.")
+    say(f"      Evaluation adds about {evaluation / 3600:,.2f} hours if every episode lasts until the frame cap.")
     if gpus:
         say("      One run was timed alone; runs that share a card will each be slower.")
-    say(
-        f"RAM:  up to {each / GIGABYTE:.1f} GB a run, {at_once * each / GIGABYTE:.1f} GB in all, of {memory / GIGABYTE:.1f} GB available."
-    )
-    say(
-        f"Disk: {kept_bytes / GIGABYTE:.2f} GB of results, and {at_once * checkpoint_bytes / GIGABYTE:.2f} GB of"
-        f" checkpoints meanwhile, of {free_disk / GIGABYTE:.0f} GB free."
-    )
+    each = max(need.host_bytes_with_gpu if gpus else need.host_bytes for need in needs.values())
+    say(f"RAM:  up to {_size(each)} a run and {_size(at_once * each)} in all, of {_size(memory)} available.")
+    free = shutil.disk_usage(next(path for path in (request.folder, *request.folder.parents) if path.exists())).free
+    checkpoints = _size(at_once * checkpoint_bytes)
+    say(f"Disk: {_size(kept_bytes)} of results and {checkpoints} of checkpoints meanwhile, of {_size(free)} free.")
+
+
+def _size(count: float) -> str:
+    return f"{count / GIGABYTE:,.1f} GB" if count >= GIGABYTE / 10 else f"{count / 1e6:.0f} MB"

@@ -69,7 +69,7 @@ def _slurm(*command: str) -> str:
 def _queue() -> dict[str, str]:
     """The state of each of this user's tasks that is waiting or running."""
     lines = _slurm("squeue", "--noheader", "--array", "--all", f"--user={os.getuid()}", "--format=%i %T").splitlines()
-    return {task: state for task, state in map(str.split, lines)}
+    return dict(line.split() for line in lines)
 
 
 def _task_id(folder: RunFolder) -> str | None:

@@ -49,6 +49,7 @@ def upload(
         settings=wandb.Settings(
             console="off",
             silent=True,
+            show_warnings=False,
             disable_git=True,
             save_code=False,
             x_disable_meta=True,
@@ -59,13 +60,15 @@ def upload(
     sent, exit_code = 0, 1
     try:
         run.define_metric("*", step_metric="frames")
-        next_frames, is_last_pass = run.step, False
+        next_frames, is_last_pass = 0, False
         while not is_last_pass:
             is_last_pass = not more_is_coming()
             for frames, entry in history(folder).items():
                 if frames >= next_frames:
                     run.log(entry, step=frames, commit=True)
-                    next_frames, sent = frames + 1, sent + 1
+                    # `step` says where a resumed run stands only once it has been offered a row, which it drops if old.
+                    next_frames = frames + 1 if next_frames else run.step
+                    sent += next_frames == frames + 1
         exit_code = int(folder.read().status == "failed")
     finally:
         run.finish(exit_code=exit_code)

@@ -73,7 +73,7 @@ class Captured:
         self._graph.capture(from_pool)
         rewind()
         replayed = [torch.from_numpy(self._launch(inputs)()), *changed]
-        for got, wanted, start in zip(replayed, expected, [0, *before], strict=True):
+        for got, wanted, start in zip(replayed, expected, [torch.zeros(()), *before], strict=True):
             error, change = (got.to(wanted.device) - wanted).float().norm(), (wanted - start).float().norm()
             if change.isfinite() and not error <= 1e-3 * change:
                 raise RuntimeError(

@@ -1,5 +1,7 @@
 """A sampler chooses among stored transitions by index. Stacking, n-step returns and episodes are not its concern."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from harness.agent.replay import heap, sum_tree
@@ -110,7 +112,7 @@ class Proportional(_Weighted):
 class _Ordered(Sampler):
     """Keeps the transitions in a binary heap by priority."""
 
-    saved: tuple[str, ...] = ("priorities", "order", "places", "highest")  # type: ignore[misc]
+    saved: ClassVar[tuple[str, ...]] = ("priorities", "order", "places", "highest")
 
     def __init__(self, capacity: int, batch_size: int, rng: np.random.Generator) -> None:
         super().__init__(capacity, batch_size, rng)
