@@ -23,6 +23,7 @@ from harness.run.build import Placement
 from harness.run.evaluation import evaluate
 from harness.run.process import prepare_process
 from harness.run.training import Training
+from harness.run.weights import Weights
 from harness.settings import Settings
 
 WARMUP_STEPS, TRAINING_STEPS = 8_000, 1_000
@@ -49,6 +50,14 @@ def bare_emulator_steps_per_second(settings: Settings) -> float:
                     emulator.reset_game()
 
         return WARMUP_STEPS / seconds(play)
+
+
+def evaluation_steps_per_second(settings: Settings, weights: Weights, episodes: int) -> float:
+    """Loading the emulators included. The cap spares the wait for an untrained agent that stalls."""
+    protocol = settings.protocol.model_copy(update={"max_episode_frames": 10_000})
+    began = time.perf_counter()
+    rows = evaluate(settings.model_copy(update={"protocol": protocol}), weights, episodes, "benchmark", "cpu")
+    return sum(row["length"] for row in rows) / 4 / (time.perf_counter() - began)
 
 
 def time_calls(spent: Counter, name: str, owner: Any, method: str) -> None:
@@ -85,19 +94,17 @@ def main(overrides: list[str]) -> None:
         for owner, method in (agent.replay, "add"), (agent.replay, "sample"), (agent.replay.sampler, "update"):
             time_calls(spent, "replay and sampling", owner, method)
         total = seconds(lambda: training.run(agent.steps + TRAINING_STEPS))
-        rows: list[dict[str, Any]] = []
-        capped = settings.model_copy(
-            update={"protocol": settings.protocol.model_copy(update={"max_episode_frames": 10_000})}
-        )
-        evaluating = seconds(lambda: rows.extend(evaluate(capped, training.weights(), 10, "benchmark", "cpu")))
+        weights = training.weights()
+        evaluation = [evaluation_steps_per_second(settings, weights, episodes) for episodes in (10, 100)]
 
-    evaluation, matrix = sum(row["length"] for row in rows) / 4 / evaluating, torch.ones(1024, 1024)
+    matrix = torch.ones(1024, 1024)
     flop_per_second = 2 * 1024**3 / min(seconds(lambda: matrix @ matrix) for _ in range(10))
     for name, part in [*spent.items(), ("all", total)]:
         print(f"{name:<22} {1000 * part / TRAINING_STEPS:6.3f} ms a step")
     floor = 1000 * (DENSE_FLOP_PER_UPDATE / 4 / flop_per_second + 1 / bare)
     print(f"floor of a dense DQN   {floor:6.3f} ms a step: emulator, and update at {flop_per_second / 1e9:.0f} GFLOP/s")
-    print(f"bare emulator {bare:.0f} steps/s; warm-up {warmup / bare:.0%} of that, evaluation {evaluation / bare:.0%}")
+    print(f"bare emulator {bare:.0f} steps/s; warm-up {warmup / bare:.0%} of that")
+    print(f"evaluation {evaluation[0] / bare:.0%} of that with 10 episodes, {evaluation[1] / bare:.0%} with 100")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from harness.agent.batch import Batch
-from harness.agent.capture.captured import Captured, Result, eager
+from harness.agent.capture.captured import Result, replayed
 from harness.agent.exploration import Exploration
 from harness.agent.learner import Learner
 from harness.agent.replay.memory import Replay
@@ -33,13 +33,9 @@ class Agent(Stateful):
     ) -> None:
         self.learner, self.replay, self.exploration = learner, replay, exploration
         self._recipe, self._budget_steps, self._warmup_rng = settings.recipe, settings.steps, warmup_rng
-        # A replay would freeze any Python state in a user's part. A CPU gains too little to risk that.
-        parts, noise = (settings.network, settings.exploration, settings.loss, settings.backup), learner.online.noise
-        if noise.device.type == "cuda" or all(part.target.startswith("harness.") for part in parts):
-            self._values: Callable[..., Result] = Captured(learner.online.values, noise)
-            self._update: Callable[..., Result] = Captured(learner.update, noise, lambda: learner.tensors().values())
-        else:
-            self._values, self._update = eager(learner.online.values), eager(learner.update)
+        noise = learner.online.noise
+        self._values = replayed(learner.online.values, settings, noise)
+        self._update = replayed(learner.update, settings, noise, lambda: learner.tensors().values())
         self._unsettled: tuple[np.ndarray, Result] | None = None
         self.steps = self.updates = self.target_copies = self._summed = 0
         self._loss_sum = self._value_sum = 0.0

@@ -1,13 +1,12 @@
 """Where config files are found, and the options that each group offers."""
 
 import difflib
-from importlib import resources
 from pathlib import Path
 
 from harness.errors import UserError
 
-_CHECKOUT = Path(__file__).parents[2] / "conf"
-BUILT_IN = _CHECKOUT if (_CHECKOUT.parent / "pyproject.toml").exists() else Path(str(resources.files("harness.conf")))
+_PACKAGE = Path(__file__).parents[1]
+BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 RUN_GROUPS = ("agent", "network", "replay", "exploration", "loss", "backup", "recipe", "protocol", "game")
 GROUPS = (*RUN_GROUPS, "suite", "experiment")
 

@@ -6,7 +6,7 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from harness.envs.environment import Environment, Outcome, Spaces
-from harness.kernels.screen import SCREEN_SHAPE, SIZE, pool_and_shrink
+from harness.kernels.screen import SCREEN_SHAPE, SIZE, pool_and_shrink, to_grey
 from harness.settings import ATARI_FRAMES_PER_STEP, Game, Protocol
 
 # Score counters wrap at 100,000 or above. The largest real penalty, at the end of Skiing, is about 10,000.
@@ -31,6 +31,9 @@ class Atari(Environment):
         self._action_set = self.emulator.getMinimalActionSet()
         self.action_names = [action.name for action in self._action_set]
         self.spaces = atari_spaces(len(self._action_set))
+        self._colours = np.zeros(SCREEN_SHAPE, np.uint8)
+        self._converted = np.full(SCREEN_SHAPE, 255, np.uint8)  # Atari colours are even, so none matches at first
+        self._palette = np.full(256, -1, np.int16)
         self._screens = np.zeros((2, *SCREEN_SHAPE), np.uint8)
         self._earlier_screen, self._last_screen = self._screens
         self._pooled = np.zeros(SCREEN_SHAPE, np.uint8)
@@ -58,7 +61,8 @@ class Atari(Environment):
         repeat, game_over = min(ATARI_FRAMES_PER_STEP, frames_left), False
         while frames < repeat and not game_over:
             if frames == ATARI_FRAMES_PER_STEP - 1:
-                emulator.getScreenGrayscale(self._earlier_screen)
+                self._read_screen()
+                self._earlier_screen[:] = self._last_screen
             reward += emulator.act(joystick)
             game_over = emulator.game_over()
             frames += 1
@@ -66,8 +70,14 @@ class Atari(Environment):
         frame = self._observe(pool=frames == ATARI_FRAMES_PER_STEP)
         return Outcome(frame, reward, frames, game_over, False, self._lives < lives_before, reward <= ROLLOVER_REWARD)
 
+    def _read_screen(self) -> None:
+        """ALE's own grey levels, but converting only what has changed, which is several times quicker."""
+        self.emulator.getScreen(self._colours)
+        while not to_grey(self._colours, self._converted, self._palette, self._last_screen):
+            self._palette[self._colours] = self.emulator.getScreenGrayscale()
+
     def _observe(self, *, pool: bool) -> np.ndarray:
-        self.emulator.getScreenGrayscale(self._last_screen)
+        self._read_screen()
         if not pool:
             self._earlier_screen[:] = 0
         pool_and_shrink(self._screens, self._pooled, self._frame)

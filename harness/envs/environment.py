@@ -3,6 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -112,7 +113,7 @@ class Environment(ABC):
         """The latest frames stacked on the last axis, with zeros before the episode's first."""
         if self.spaces.history == 1:
             return self._frames[0]
-        return stack_frames(np.array(self._frames)[None])[0]
+        return observations([self])[0]
 
     def state_dict(self) -> dict[str, Any]:
         """The episode's start and its actions. A snapshot from the middle of an ALE game does not restore exactly."""
@@ -130,3 +131,9 @@ class Environment(ABC):
 
     def _fingerprint(self) -> list[float]:
         return [zlib.crc32(self.observation().tobytes()), self._score, self._length]
+
+
+def observations(environments: Collection[Environment]) -> np.ndarray:
+    """What each one's `observation` gives, as a batch."""
+    spaces, frames = next(iter(environments)).spaces, [frame for each in environments for frame in each._frames]
+    return stack_frames(np.concatenate(frames).reshape(len(environments), spaces.history, *spaces.frame_shape))

@@ -19,6 +19,30 @@ _FIRST_COLUMN, _OVERLAP = _column_overlaps()
 
 
 @njit(cache=True)
+def to_grey(colours: np.ndarray, converted: np.ndarray, palette: np.ndarray, grey: np.ndarray) -> bool:
+    """Brings `grey` up to date in the rows where `colours` differs from `converted`, the screen that it shows.
+
+    Returns False on meeting a colour whose `palette` entry is still negative; call again once it is filled in.
+    """
+    words, known = colours.view(np.uint64), converted.view(np.uint64)
+    for y in range(len(colours)):
+        changed = np.uint64(0)
+        for word in range(20):
+            changed |= words[y, word] ^ known[y, word]
+        if not changed:
+            continue
+        for word in range(20):
+            if words[y, word] != known[y, word]:
+                for x in range(8 * word, 8 * word + 8):
+                    level = palette[colours[y, x]]
+                    if level < 0:
+                        return False
+                    grey[y, x] = level
+                known[y, word] = words[y, word]
+    return True
+
+
+@njit(cache=True)
 def pool_and_shrink(screens: np.ndarray, pooled: np.ndarray, frame: np.ndarray) -> None:
     """Brings `pooled` (the maximum of two screens) and `frame` (its 84x84 area average) up to date.
 

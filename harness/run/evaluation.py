@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from harness.agent.capture.captured import replayed
 from harness.agent.noise import Noise
 from harness.agent.q_function import QFunction
 from harness.envs import make_environment
-from harness.envs.environment import Environment, Spaces, Step
+from harness.envs.environment import Environment, Spaces, Step, observations
 from harness.run import weights as saved_weights
 from harness.run.build import build_q_function, torch_seeded_by
 from harness.settings import Settings
 from harness.streams import stream
 
-_MOST_AT_ONCE = 25
+_MOST_AT_ONCE = 20
 _NEGLIGIBLE_TAIL = 0.01
 
 
@@ -77,6 +78,7 @@ def evaluate(
             environment = make_environment(settings.game, settings.protocol, own_rng, training=False)
             environments.append(stack.enter_context(closing(environment)))
         policy = frozen_policy(settings, environments[0].spaces, weights, device, rng)
+        stack.enter_context(torch_seeded_by(rng))
         return play_episodes(policy, environments, episodes, settings, rng, between_steps)
 
 
@@ -98,11 +100,12 @@ def play_episodes(
 
     for environment in environments:
         begin(environment)
+    batch_size = 0
     while playing:
         between_steps()
-        observations = torch.from_numpy(np.stack([environment.observation() for environment in playing]))
-        with torch_seeded_by(rng):
-            values = policy.values(observations.to(policy.noise.device)).cpu().numpy()
+        if batch_size != len(playing):  # it shrinks as the last episodes end
+            batch_size, q_values = len(playing), replayed(policy.values, settings, policy.noise)
+        values = q_values(torch.from_numpy(observations(playing)))()
         actions = choose_actions(values, settings.protocol.eval_epsilon, rng)
         for environment, action, value in zip(list(playing), actions, values.max(axis=1).tolist(), strict=True):
             step, (number, trace) = environment.step(action), playing[environment]

@@ -43,6 +43,7 @@ class Training(Stateful):
         self._best: weights.Weights = {}
         self._best_score, self._best_frames = -math.inf, 0
         self._evaluation_score: float | None = None
+        self._lent_torch_rng: torch.Tensor | None = None  # training's state, while an evaluation has the generator
         self._recent_scores: deque[float] = deque(maxlen=20)
         self._checkpoint = Checkpoint(folder.checkpoint)
         table_bytes, seconds = dict.fromkeys(COLUMNS, 0), 0.0
@@ -110,7 +111,9 @@ class Training(Stateful):
             return
         self.agent.check_weights()
         snapshot, frames = (self._best, self._best_frames) if task == "best" else (self.weights(), self.frames)
+        self._lent_torch_rng = torch.get_rng_state()
         rows = evaluate(self._settings, snapshot, episodes, f"{task} at {frames}", self._device, between_steps)
+        self._lent_torch_rng = None
         for row in rows:
             self._tables["eval"].append({"frames": frames, "phase": task, **row})
         score = statistics.fmean(row["score"] for row in rows)
@@ -144,7 +147,7 @@ class Training(Stateful):
             "agent": self.agent.state_dict(),
             "environment": self._environment.state_dict(),
             "streams": self._streams.state_dict(),
-            "torch_rng": torch.get_rng_state().numpy(),
+            "torch_rng": (torch.get_rng_state() if self._lent_torch_rng is None else self._lent_torch_rng).numpy(),
             "cuda_rng": None if self._device == "cpu" else torch.cuda.get_rng_state().numpy(),
             "table_bytes": {name: table.sync() for name, table in self._tables.items()},
             "seconds": self._seconds(),

@@ -8,8 +8,6 @@ import traceback
 from collections import deque
 from contextlib import closing, suppress
 
-import torch
-
 from harness.agent.agent import DivergedError
 from harness.config import user_code
 from harness.errors import UserError
@@ -127,7 +125,7 @@ class _Worker:
     def _explain(self, error: Exception) -> str:
         if isinstance(error, DivergedError) and self._training:
             return f"diverged at frame {self._training.frames}: {error} (NaN or infinity)"
-        if isinstance(error, torch.OutOfMemoryError):
+        if isinstance(error, RuntimeError) and "out of memory" in str(error):  # torch has several types for it
             return f"{self._placement.device} ran out of memory. Free the card, or lower `workers`, and run it again."
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return f"the disk is full ({error}). The last checkpoint is intact: make room and run it again."

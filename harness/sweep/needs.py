@@ -20,6 +20,7 @@ _PROCESS_BYTES = 450_000_000  # Python, the libraries and the evaluation emulato
 _CUDA_CONTEXT_BYTES = 1_500_000_000  # on the host and again on the card, with graphs and workspaces
 _WEIGHT_COPIES = 14  # online, target, best, evaluation, gradients, moments, and the copies that a save makes
 _TRANSITION_BYTES = 130  # its record, its place in the sampler, and the frame's Python object
+_IMPLICIT_FACTOR = 40  # IQN's head sees each observation about a hundred times
 ATARI_FRAME_BYTES = 2_000  # compressed; docs/performance.md has the measured sizes
 
 
@@ -66,6 +67,7 @@ def _needs(settings: Settings) -> Needs:
     ring_bytes = ring_frames(spaces, capacity) * raw_bytes
     replay_bytes = capacity * (_TRANSITION_BYTES + (ATARI_FRAME_BYTES if settings.game.kind == "atari" else raw_bytes))
     batch_bytes = settings.recipe.batch_size * raw_bytes * spaces.history * 30  # activations and their sparse lists
+    batch_bytes *= _IMPLICIT_FACTOR if network.gives_fractions else 1
     host_bytes = _PROCESS_BYTES + _WEIGHT_COPIES * weight_bytes + replay_bytes + batch_bytes
     return Needs(weight_bytes, host_bytes + (0 if spaces.is_image else ring_bytes), ring_bytes)
 

@@ -82,11 +82,14 @@ def test_a_window_cut_short_by_a_time_limit_is_discounted_by_its_own_length():
     capacity=st.integers(1, 400),
     n_step=st.integers(1, 6),
     ring=st.sampled_from([None, 5, 300, 2000]),
+    as_on_a_gpu=st.booleans(),
 )
-def test_every_transition_equals_one_kept_in_full(episodes, capacity, n_step, ring):
+def test_every_transition_equals_one_kept_in_full(episodes, capacity, n_step, ring, as_on_a_gpu):
     replay, wanted = make_replay(capacity, n_step), []
     if ring:
         replay.frames.keep_uncompressed(ring, torch.device("cpu"))
+    if as_on_a_gpu:
+        replay.frames._host_ring = None
     for episode, (length, ending, lives_lost_at) in enumerate(episodes, 1):
         play(replay, episode, range(1, length + 1), ending, lives_lost_at)
         padded = [frame(0, 0)] * 3 + [frame(episode, step) for step in range(length + 1)]

@@ -46,7 +46,7 @@ def refusal(tmp_path, monkeypatch, capsys):
         ("frames=200000", "warm-up"),
         ("frames=1000001", "multiple of 4"),
         ("frames=4e9 recipe.replay_capacity=1e9", "GB is available"),
-        ("suite=atari57 seed=range(70) workers=3990", "3990 runs at once need"),
+        ("seed=range(300) workers=300 frames=4e7 recipe.replay_capacity=1e7", "300 runs at once need"),
         ("suite=atari5 game=pong", "not both"),
         ("game=cartpole protocol=sticky", "for atari games"),
         ("agent=tabular", "Discrete observations"),

@@ -9,11 +9,21 @@ from torch import Tensor
 from harness.agent.capture.cuda import CudaGraph
 from harness.agent.capture.tape import Tape
 from harness.agent.noise import Noise
+from harness.settings import Settings
 
 Result = Callable[[], np.ndarray]  # waits for the device, if it must; valid until the next launch
 
 
-def eager(function: Callable[..., Tensor]) -> Callable[..., Result]:
+def replayed(
+    function: Callable[..., Tensor],
+    settings: Settings,
+    noise: Noise,
+    changes: Callable[[], Iterable[Tensor]] = tuple,
+) -> Callable[..., Result]:
+    """On a CPU a user's parts run eagerly: a replay gains little there, and would freeze any Python state in them."""
+    parts = settings.network, settings.exploration, settings.loss, settings.backup
+    if noise.device.type == "cuda" or all(part.target.startswith("harness.") for part in parts):
+        return Captured(function, noise, changes)
     return lambda *inputs: function(*inputs).numpy
 
 
@@ -72,8 +82,8 @@ class Captured:
             static.zero_()  # so that a graph that keeps what it saw in the capture fails the check
         self._graph.capture(from_pool)
         rewind()
-        replayed = [torch.from_numpy(self._launch(inputs)()), *changed]
-        for got, wanted, start in zip(replayed, expected, [torch.zeros(()), *before], strict=True):
+        results = [torch.from_numpy(self._launch(inputs)()), *changed]
+        for got, wanted, start in zip(results, expected, [torch.zeros(()), *before], strict=True):
             error, change = (got.to(wanted.device) - wanted).float().norm(), (wanted - start).float().norm()
             if change.isfinite() and not error <= 1e-3 * change:
                 raise RuntimeError(

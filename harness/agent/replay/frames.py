@@ -32,6 +32,11 @@ def unpack(packed: dict[str, np.ndarray]) -> list[Chunk]:
     return [blobs[start : start + CHUNK] for start in range(0, len(blobs), CHUNK)]
 
 
+def _staged(array: np.ndarray, destination: Tensor) -> Tensor:
+    """Only pinned memory can be sent to a GPU without waiting."""
+    return torch.from_numpy(array).pin_memory() if destination.is_cuda else torch.from_numpy(array)
+
+
 class FrameStore:
     def __init__(self, spaces: Spaces) -> None:
         self._spaces = spaces
@@ -45,7 +50,7 @@ class FrameStore:
         dtype = torch.uint8 if self._spaces.is_image else torch.float32
         self._ring = torch.zeros(frames + 1, *self._spaces.frame_shape, dtype=dtype, device=device)  # the last is blank
         self._ring_frames = frames
-        self._host_ring = self._ring.numpy() if self._ring.is_cpu else None
+        self._host_ring = self._ring.numpy() if self._ring.is_cpu else None  # NumPy indexes faster
 
     def add(self, frame: np.ndarray) -> int:
         number, data = self.count, frame.tobytes()
@@ -58,7 +63,7 @@ class FrameStore:
             if self._host_ring is not None:
                 self._host_ring[number % self._ring_frames] = frame
             else:
-                self._ring[number % self._ring_frames].copy_(torch.from_numpy(frame).pin_memory(), non_blocking=True)
+                self._ring[number % self._ring_frames].copy_(_staged(frame, self._ring), non_blocking=True)
         self.count += 1
         return number
 
@@ -74,7 +79,7 @@ class FrameStore:
         rows = np.where(numbers == BLANK, self._ring_frames, numbers % self._ring_frames)
         if self._host_ring is not None:
             return torch.from_numpy(stack_frames(self._host_ring.take(rows, axis=0)))
-        frames = ring[torch.from_numpy(rows).pin_memory().to(ring.device, non_blocking=True)]
+        frames = ring[_staged(rows, ring).to(ring.device, non_blocking=True)]
         return frames.movedim(1, -2).flatten(-2)
 
     def _decode(self, numbers: np.ndarray) -> np.ndarray:
