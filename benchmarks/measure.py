@@ -1,6 +1,7 @@
 """Starts the harness and its peers in fresh processes, pinned to given cores, and reads off their speed."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
+from harness.machine import allowed_cpus
 from harness.record.folder import RunFolder, find_runs
 from harness.record.tables import read_rows
 
@@ -90,3 +92,24 @@ def harness(overrides: str, steps: int, cores: Sequence[int], *, runs: int = 1, 
         log = "".join(path.read_text() for path in Path(scratch).rglob("run.log"))
     training = [_pace([row for row in rows if int(row["frames"]) >= warmup * per_step], per_step) for rows in tables]
     return Measured(sum(training) / runs, samples, log)
+
+
+def seconds_for(command: str, folder: str | None = None) -> float:
+    began = time.perf_counter()
+    _output(_start(["-m", "harness", *command.split()], allowed_cpus(), {}, folder))
+    return time.perf_counter() - began
+
+
+def seconds_to_first_step(overrides: str, folder: str | None = None) -> float:
+    """Until a run first reports its progress, which it does on entering its loop."""
+    with tempfile.TemporaryDirectory() as scratch:
+        began, path = time.perf_counter(), Path(folder or scratch)
+        process = _start(["-m", "harness", *overrides.split()], allowed_cpus(), {}, str(path))
+        while process.poll() is None and not any(path.glob("multirun/*/*seed0*/progress.json")):
+            time.sleep(0.05)
+        elapsed = time.perf_counter() - began
+        process.terminate()
+        output, _ = process.communicate()
+    if process.returncode != 128 + signal.SIGTERM:
+        raise SystemExit(output)
+    return elapsed

@@ -1,24 +1,25 @@
 """The harness against Stable-Baselines3 and PFRL on the same work. docs/performance.md describes that work.
 
     pip install -e ".[benchmark]"
-    python -m benchmarks.speed [peers] [agents] [two_cores] [cartpole] [full_replay] [memory] [gpu]
+    python -m benchmarks.speed SECTION...
 
 Run it on a quiet Linux machine. Only the ratios within one run mean anything.
 """
 
 import argparse
-import os
 import re
 import statistics
+import tempfile
 from collections.abc import Callable
 from functools import partial
 
 import torch
 
-from benchmarks.measure import harness, peer
+from benchmarks.measure import harness, peer, seconds_for, seconds_to_first_step
 from harness.config.groups import Groups
+from harness.machine import allowed_cpus
 
-CORES = sorted(os.sched_getaffinity(0))
+CORES = allowed_cpus()
 ONE_CORE = CORES[-1:]
 MATCHES = (  # the peer, our overrides for the same work, and the steps to time for each
     ("DQN", "sb3", "agent=dqn recipe=matched", 2_000, 500),
@@ -83,6 +84,25 @@ def agents(_: int) -> None:
         print(f"{agent:<28} {pace:7.0f} steps/s on {game}", flush=True)
 
 
+def prioritized(rounds: int) -> None:
+    uniform, drawn = (_ours(f"recipe=matched replay={name}", 2_000, ONE_CORE) for name in ("uniform", "prioritized"))
+    cost = statistics.median(uniform() / drawn() - 1 for _ in range(rounds))
+    print(f"Prioritized replay costs DQN {cost:.1%} more time than uniform", flush=True)
+
+
+def startup(rounds: int) -> None:
+    first_step = statistics.median(seconds_to_first_step("agent=rainbow") for _ in range(rounds))
+    print(f"First step after {first_step:.1f} s; --help after {seconds_for('--help'):.2f} s", flush=True)
+
+
+def large_sweep(_: int) -> None:
+    sweep = "-m agent=dqn,ddqn,dueling,per,c51,rainbow suite=atari49 seed=range(5)"
+    with tempfile.TemporaryDirectory() as folder:
+        first_step, plan = seconds_to_first_step(sweep, folder), seconds_for(f"plan {sweep}", folder)
+        status = seconds_for("status multirun", folder)
+    print(f"1,470 runs: first step after {first_step:.1f} s; plan {plan:.1f} s in all; status {status:.2f} s")
+
+
 def full_replay(rounds: int) -> None:
     """Fills all of our replay by random play. The peers keep a small one, which favours them."""
     for title, name, overrides, steps, peer_steps in MATCHES:
@@ -122,7 +142,8 @@ def gpu(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, agents, two_cores, cartpole, full_replay, memory, gpu)}
+    every = (peers, agents, prioritized, two_cores, cartpole, startup, large_sweep, full_replay, memory, gpu)
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default="peers", choices=sections)
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path
 
 import psutil
@@ -24,7 +25,8 @@ def allowed_cpus() -> list[int]:
 
 def cores() -> int:
     quotas = [math.ceil(int(quota) / int(period)) for quota, period in _control_group_values("cpu.max")]
-    return min([len(allowed_cpus()), *quotas])
+    allocated = int(os.environ.get("SLURM_CPUS_ON_NODE", sys.maxsize))  # not every cluster enforces it
+    return min([len(allowed_cpus()), allocated, *quotas])
 
 
 def available_memory_bytes() -> int:

@@ -94,6 +94,13 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _refuse_a_stray_command(overrides: list[str]) -> None:
+    if overrides and overrides[0] in COMMANDS:
+        raise UserError(f"The command goes first: python -m harness {overrides[0]} ...")
+    if overrides and "=" not in overrides[0] and (hint := did_you_mean(overrides[0], list(COMMANDS))):
+        raise UserError(f"There is no command '{overrides[0]}'.{hint}")
+
+
 def main(arguments: list[str]) -> int:
     command = arguments[0] if arguments and arguments[0] in COMMANDS else None
     options = _parser(command).parse_intermixed_args(arguments[bool(command) :])
@@ -101,13 +108,8 @@ def main(arguments: list[str]) -> int:
     # Before NumPy loads: its thread pools would only take cores from other runs, and threads do not survive a fork.
     os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
     try:
-        if (
-            command is None
-            and options.overrides
-            and (hint := did_you_mean(options.overrides[0], list(COMMANDS)))
-            and "=" not in options.overrides[0]
-        ):
-            raise UserError(f"There is no command '{options.overrides[0]}'.{hint}")
+        if command is None:
+            _refuse_a_stray_command(options.overrides)
         return getattr(commands, command or "train")(options)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits

@@ -43,10 +43,12 @@ def enlist(jobs: list[Job]) -> list[Job]:
     return remaining
 
 
-def mark_failed(folder: RunFolder, cause: str) -> None:
-    """For a run whose process died without being able to say why."""
+def mark_failed(folder: RunFolder, cause: str) -> bool:
+    """For a run whose process died without being able to say why. Returns whether the cause is now on record."""
     with suppress(RunIsBusyError, OSError), folder.lock():
         record = folder.read()
         if record.status != "done":
             record.status, record.error = "failed", cause
             folder.write(record)
+            return True
+    return False

@@ -81,5 +81,7 @@ def run_locally(jobs: list[Job], placements: list[Placement], stop: StopRequest,
                 elsewhere.append(job)
                 continue
             if process.exitcode and not stop.cause:
-                mark_failed(job.folder, _cause_of_death(process.exitcode, job))
+                cause = _cause_of_death(process.exitcode, job)
+                if not mark_failed(job.folder, cause):
+                    progress.say(f"{job.title}: {cause}")
             progress.ended(job)

@@ -21,7 +21,7 @@ _CUDA_CONTEXT_BYTES = 1_500_000_000  # on the host and again on the card, with g
 _WEIGHT_COPIES = 14  # online, target, best, evaluation, gradients, moments, and the copies that a save makes
 _TRANSITION_BYTES = 130  # its record, its place in the sampler, and the frame's Python object
 _IMPLICIT_FACTOR = 40  # IQN's head sees each observation about a hundred times
-ATARI_FRAME_BYTES = 2_000  # compressed; docs/performance.md has the measured sizes
+ATARI_FRAME_BYTES = 2_500  # compressed; random play gives 200 to 1,950 over the 57 games, and skill adds variety
 
 
 @dataclass(frozen=True)

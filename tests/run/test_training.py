@@ -1,9 +1,10 @@
 import itertools
 import math
-import tracemalloc
+from contextlib import closing
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -142,14 +143,15 @@ def test_the_best_snapshot_is_kept_and_scored_on_fresh_episodes(open_training):
     assert weights.sha256(weights.load(folder.weights("best"))) == snapshots[best]
 
 
-def test_replay_takes_far_less_than_raw_frames(open_training):
-    training, _ = open_training(f"game=ms_pacman {NO_EVALUATION}")
-    training.run(10)
-    tracemalloc.start()
-    training.run(2010)
-    grown, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert grown / 2000 < 84 * 84 / 4
+def test_a_filled_replay_takes_far_less_than_raw_frames(open_training, settings_for):
+    settings, rng = settings_for("game=ms_pacman"), np.random.default_rng(0)
+    with closing(make_environment(settings.game, settings.protocol, rng, training=True)) as game:
+        first, steps = game.reset(), [game.step(int(action)) for action in rng.integers(9, size=400)]
+    replay, before = open_training(settings)[0].agent.replay, psutil.Process().memory_info().rss
+    replay.begin_episode(first)
+    for step in itertools.islice(itertools.cycle(steps), 100_000):
+        replay.add(0, step)
+    assert psutil.Process().memory_info().rss - before < 100_000 * 84 * 84 / 4
 
 
 LAKE = "agent=tabular game=frozen_lake +game.options.is_slippery=false"
