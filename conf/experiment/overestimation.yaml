@@ -1,5 +1,5 @@
 # @package _global_
-# van Hasselt et al. 2016, figure 3: predicted values beside the returns really obtained.
+# After van Hasselt et al. 2016: predicted values beside the returns really obtained.
 defaults:
   - override /protocol: nature
 hydra:

@@ -1,5 +1,5 @@
 # @package _global_
-# DQN without replay, without a target network, and without both, on the games and budget of Mnih et al. 2015's test.
+# DQN without replay, without a target network, and without both.
 defaults:
   - override /protocol: nature
 hydra:

@@ -19,7 +19,7 @@ class Noise:
         self.drawn += count
         if self.pool is not None:
             return self.pool[self.drawn - count : self.drawn]
-        return torch.from_numpy(self.rng.standard_normal(count, np.float32)).to(self.device)
+        return torch.from_numpy(self.rng.standard_normal(count, np.float32)).to(self.device, copy=True)
 
     def signed_roots(self, count: int) -> Tensor:
         normal = self.normal(count)

@@ -115,7 +115,7 @@ def forward_each(
             _add_row(out, n, (mean, sigma, a, b), row, inputs[n, row], True)
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@njit(cache=True, fastmath={"contract"})
 def _backward_block(
     input_gradient: np.ndarray,
     mean_gradient: np.ndarray,

@@ -24,7 +24,8 @@ def replayed(
     parts = settings.network, settings.exploration, settings.loss, settings.backup
     if noise.device.type == "cuda" or all(part.target.startswith("harness.") for part in parts):
         return Captured(function, noise, changes)
-    return lambda *inputs: function(*inputs).numpy
+    # Copied into torch's aligned memory: MKL's rounding can depend on an array's address.
+    return lambda *inputs: function(*map(Tensor.clone, inputs)).numpy
 
 
 class Captured:
