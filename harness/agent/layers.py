@@ -86,8 +86,8 @@ class Dense(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         weight = self.weight
-        if self.after_relu and sparse_ops.fits_product(inputs, weight):
-            return sparse_ops.rectified_product(inputs, weight) + self.bias
+        if sparse_ops.fits_dense(inputs, weight, self.after_relu):
+            return sparse_ops.affine(inputs, self.bias, weight)
         return _affine(inputs, weight, self.bias)
 
 
@@ -106,6 +106,6 @@ class NoisyDense(Dense):
         weight, sigma = self.weight, self.weight_sigma
         input_noise, output_noise = self.noise.signed_roots(sum(weight.shape)).split_with_sizes(weight.shape)
         bias = torch.addcmul(self.bias, self.bias_sigma, output_noise)
-        if self.after_relu and sparse_ops.fits_product(inputs, weight):
-            return sparse_ops.rectified_product(inputs, weight, sigma, input_noise, output_noise) + bias
+        if sparse_ops.fits_dense(inputs, weight, self.after_relu):
+            return sparse_ops.affine(inputs, bias, weight, sigma, input_noise, output_noise)
         return _affine(inputs, torch.addcmul(weight, sigma, torch.outer(input_noise, output_noise)), bias)

@@ -34,8 +34,8 @@ class Learner:
         taken = batch.action.view(-1, 1, 1) == torch.arange(outputs.shape[1], device=outputs.device).view(-1, 1)
         predicted = (outputs * taken).sum(dim=1)  # a mask, since gather's gradient is slow on a deterministic GPU
         losses, priorities = loss(predicted, Target(reward, batch.discount, policy, next_outputs))
-        objective = (losses * batch.weight).mean()
-        gradients = torch.autograd.grad(objective, self.optimizer.parameters, materialize_grads=True)
+        shares = batch.weight / len(losses)  # the gradient of the weighted mean, which itself is never needed
+        gradients = torch.autograd.grad(losses, self.optimizer.parameters, shares, materialize_grads=True)
 
         with torch.no_grad():
             self.optimizer.step(gradients, schedule)

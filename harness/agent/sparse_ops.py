@@ -31,12 +31,15 @@ def fits_convolution(images: Tensor, weight: Tensor) -> bool:
     return has_whole_strips and _applies(images, weight)
 
 
-def fits_product(inputs: Tensor, weight: Tensor) -> bool:
-    if inputs.dim() != 2 or not _applies(inputs, weight):
+def _is_acting(inputs: Tensor) -> bool:
+    return inputs.shape[0] < FEWEST_FOR_A_REFERENCE and not torch.is_grad_enabled()
+
+
+def fits_dense(inputs: Tensor, weight: Tensor, after_relu: bool) -> bool:
+    if inputs.dim() != 2 or inputs.dtype != torch.float32 or not _applies(inputs, weight):
         return False
-    if len(inputs) < FEWEST_FOR_A_REFERENCE and not torch.is_grad_enabled():
-        return True
-    return weight.numel() >= _FEWEST_DENSE_WEIGHTS and len(inputs) <= _MOST_DENSE_ROWS and weight.shape[1] % WIDE == 0
+    is_worthwhile = weight.numel() >= _FEWEST_DENSE_WEIGHTS and inputs.shape[0] <= _MOST_DENSE_ROWS
+    return _is_acting(inputs) or (after_relu and is_worthwhile and weight.shape[1] % WIDE == 0)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -87,18 +90,13 @@ def _weights(mean: Tensor, *spread: Tensor) -> tuple[np.ndarray, ...]:
     return _array(mean), *(map(_array, spread) if spread else _NO_SPREAD)
 
 
-def _multiply(inputs: Tensor, *weights: Tensor) -> Tensor:
-    out = torch.empty(inputs.shape[0], weights[0].shape[1])
-    kernel = dense.forward_batch if inputs.shape[0] >= FEWEST_FOR_A_REFERENCE else dense.forward_each
-    call_kernel(kernel, out.numpy(), _array(inputs), *_weights(*weights))
-    return out
-
-
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
         context.save_for_backward(inputs, *weights)
-        return _multiply(inputs, *weights)
+        out = torch.empty(inputs.shape[0], weights[0].shape[1])
+        call_kernel(dense.forward_batch, out.numpy(), _array(inputs), *_weights(*weights))
+        return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -110,6 +108,13 @@ class _Product(torch.autograd.Function):
         return (*gradients, None, None) if len(weights) > 1 else tuple(gradients[:2])
 
 
-def rectified_product(inputs: Tensor, *weights: Tensor) -> Tensor:
-    """inputs @ mean, or inputs @ (mean + sigma * outer(a, b)), for inputs that come straight from a ReLU."""
-    return _Product.apply(inputs, *weights) if torch.is_grad_enabled() else _multiply(inputs, *weights)
+def affine(inputs: Tensor, bias: Tensor, *weights: Tensor) -> Tensor:
+    """inputs @ mean + bias, or with weights (mean, sigma, a, b), inputs @ (mean + sigma * outer(a, b)) + bias.
+
+    An input that is zero gets no gradient, so one that needs a gradient must come straight from a ReLU.
+    """
+    if not _is_acting(inputs):
+        return _Product.apply(inputs, *weights) + bias
+    out = torch.empty(inputs.shape[0], weights[0].shape[1])
+    call_kernel(dense.forward_each, out.numpy(), _array(inputs), _array(bias), *_weights(*weights))
+    return out

@@ -1,5 +1,7 @@
 """Composes one config with Hydra, and turns Hydra's errors into a line or two."""
 
+import copy
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,16 +87,21 @@ class Composer:
         return Composed(config, choices, launcher, parameters)
 
 
-def resolved(composed: Composed, seed: Any, rom: str | None) -> dict[str, Any]:
-    """The plain config of one run, with each group's option named in it."""
-    config = composed.config
-    before = config.seed, config.game.get("id")
-    if seed is not None:
-        config.seed = seed
-    if rom:
-        config.game.id = rom
-    values = plain(config, resolve=True)
-    config.seed, config.game.id = before
+def resolved(composed: Composed, seeds: list[int | None], roms: list[str | None]) -> Iterator[dict[str, Any]]:
+    """The plain config of each run. None keeps the composed seed or game."""
+    config, values = copy.deepcopy(composed.config), None
+    # Resolving takes most of the time of a large sweep's start, so it is repeated only if it could differ.
+    texts = map(str, flatten(plain(config)).values())
+    varies = any(re.search(r"\$\{.*\b(seed|id|game(?!\.))\b", text) for text in texts)
+    for seed, rom in itertools.product(seeds, roms):
+        own_seed, own_id = config.seed if seed is None else seed, rom or config.game.id
+        if values is None or varies:
+            config.seed, config.game.id = own_seed, own_id
+            values = _with_names(plain(config, resolve=True), composed)
+        yield values | {"seed": own_seed, "game": values["game"] | {"id": own_id}}
+
+
+def _with_names(values: dict[str, Any], composed: Composed) -> dict[str, Any]:
     for group in set(RUN_GROUPS) - {"agent", "game"}:
         if not isinstance(values[group], dict):
             raise UserError(f"{group} must be one of the options of its group.")

@@ -80,8 +80,7 @@ def read_request(texts: list[str], config_dirs: list[Path], command: list[str]) 
 
     def add_runs(composed: Composed, seeds: list[int | None], roms: list[str | None]) -> None:
         changes = None
-        for seed, rom in itertools.product(seeds, roms):
-            settings = parse_settings(resolved(composed, seed, rom))
+        for settings in map(parse_settings, resolved(composed, seeds, roms)):
             _check_game(settings)
             config = settings.model_dump(mode="json")
             sources = user_code.source_hashes(user_code.user_modules(config))

@@ -106,13 +106,21 @@ def forward_batch(
 
 @njit(cache=True, fastmath={"contract"})
 def forward_each(
-    out: np.ndarray, inputs: np.ndarray, mean: np.ndarray, sigma: np.ndarray, a: np.ndarray, b: np.ndarray
+    out: np.ndarray,
+    inputs: np.ndarray,
+    bias: np.ndarray,
+    mean: np.ndarray,
+    sigma: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
 ) -> None:
-    """For so few samples that regrouping the weights would not pay."""
+    """For so few samples that regrouping the weights would not pay. `bias` has one entry, or one for each output."""
     out.ravel()[:] = 0
     for n in range(len(inputs)):
         for row in np.flatnonzero(inputs[n]):
             _add_row(out, n, (mean, sigma, a, b), row, inputs[n, row], True)
+        for column in range(out.shape[1]):
+            out[n, column] += bias[min(column, len(bias) - 1)]
 
 
 @njit(cache=True, fastmath={"contract"})

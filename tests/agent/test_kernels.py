@@ -72,15 +72,18 @@ def test_convolution_and_its_gradients(seed, batch, layer, outputs, extra, densi
 def test_product_and_its_gradients(seed, batch, inputs, outputs, density, shared, noisy):
     torch.manual_seed(seed)
     tensors = [batch_like((batch, inputs), density, shared), *torch.randn(1 + noisy, inputs, outputs)]
-    a, b = torch.randn(inputs), torch.randn(outputs)
+    a, b, bias = torch.randn(inputs), torch.randn(outputs), torch.randn(1 if shared else outputs)
 
     def sparse(x, *weights):
-        return sparse_ops.rectified_product(x.relu(), *weights, *([a, b] if noisy else []))
+        return sparse_ops.affine(x.relu(), bias, *weights, *([a, b] if noisy else []))
 
     def dense(x, mean, sigma=0):
-        return x.relu() @ (mean + sigma * torch.outer(a.double(), b.double()))
+        return x.relu() @ (mean + sigma * torch.outer(a.double(), b.double())) + bias
 
-    assert_all_close(outputs_and_gradients(sparse, tensors), outputs_and_gradients(dense, widened(tensors)))
+    wanted = outputs_and_gradients(dense, widened(tensors))
+    assert_all_close(outputs_and_gradients(sparse, tensors), wanted)
+    with torch.no_grad():
+        assert_all_close([sparse(*tensors)], wanted[:1])
 
 
 def test_nan_is_not_mistaken_for_zero():
@@ -88,7 +91,7 @@ def test_nan_is_not_mistaken_for_zero():
     images[2, 1, 1, 7] = torch.nan
     maps = sparse_ops.rectified_convolution(images, torch.ones(4, 4, 32, 32), torch.zeros(32), 1, 1.0)
     assert maps[2].isnan().all()
-    assert sparse_ops.rectified_product(images.flatten(1), torch.ones(512, 64))[2].isnan().all()
+    assert sparse_ops.affine(images.flatten(1), torch.zeros(64), torch.ones(512, 64))[2].isnan().all()
 
 
 @pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="needs two cores")

@@ -47,9 +47,9 @@ class Captured:
     def _launch(self, inputs: Sequence[Tensor]) -> Result:
         for static, tensor in zip(self._inputs, inputs, strict=True):
             self._graph.upload(static, tensor)
-        if len(self._pool):
+        if self._noise_count:
             self._graph.upload(
-                self._pool, torch.from_numpy(self._noise.rng.standard_normal(len(self._pool), np.float32))
+                self._pool, torch.from_numpy(self._noise.rng.standard_normal(self._noise_count, np.float32))
             )
         self._graph.replay()
         return self._graph.result
@@ -78,7 +78,7 @@ class Captured:
         for _ in range(3 if noise.device.type == "cuda" else 1):  # CUDA's libraries set themselves up lazily
             output = self._graph.warm_up(plain)
         expected = [tensor.clone() for tensor in (output, *changed)]
-        self._pool = torch.zeros(noise.drawn, device=noise.device)
+        self._pool, self._noise_count = torch.zeros(noise.drawn, device=noise.device), noise.drawn
         for static in self._inputs:
             static.zero_()  # so that a graph that keeps what it saw in the capture fails the check
         self._graph.capture(from_pool)

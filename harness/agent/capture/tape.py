@@ -22,9 +22,11 @@ def _storages(tree: Any) -> set[int]:
     return {leaf.untyped_storage().data_ptr() for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)}
 
 
+# torch's own functions of these names take the same arguments, and cost half as much to call.
+_PUBLIC = {"abs", "add", "addcmul", "addmm", "argmax", "copysign", "eq", "mm", "mul", "neg", "sqrt", "stack", "sub"}
 # Common operations for which torch has no quick `out=` form of the same name.
 _DIRECT: dict[str, Callable[..., Callable[[], Any]]] = {
-    "aten::relu": lambda out, x: partial(torch.clamp_min, x, 0, out=out),
+    "aten::relu": lambda out, x: partial(torch.maximum, x, x.new_zeros(()), out=out),
     "aten::mul.Scalar": lambda out, x, factor: partial(torch.mul, x, factor, out=out),
     "aten::div.Scalar": lambda out, x, divisor: partial(torch.div, x, divisor, out=out),
     "aten::arange": lambda out, *_: partial(out.copy_, out.clone()),
@@ -40,6 +42,8 @@ def _writing_into(operation: Any, arguments: tuple, options: dict[str, Any], res
     """The same operation, but putting its result where the recorded one is."""
     if operation.name() in _DIRECT:
         return _DIRECT[operation.name()](result, *arguments)
+    if (name := operation.overloadpacket.__name__) in _PUBLIC:
+        return partial(getattr(torch, name), *arguments, **options, out=result)
     wanted = [(argument.name, str(argument.type)) for argument in operation._schema.arguments]
     for name in operation.overloadpacket.overloads():
         overload = getattr(operation.overloadpacket, name)

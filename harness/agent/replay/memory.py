@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import njit
 
 from harness.agent.batch import Batch
 from harness.agent.replay.frames import BLANK, CHUNK, FrameStore
@@ -23,6 +24,23 @@ TRANSITION = np.dtype(
 )
 
 
+@njit(cache=True)
+def _unpack(chosen: np.ndarray, history: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The frame numbers [2B, history] of the observations and then the next ones; actions; rewards; discounts."""
+    count = len(chosen)
+    numbers, actions = np.empty((2 * count, history), np.int64), np.empty(count, np.int64)
+    rewards, discounts = np.empty(count, np.float32), np.empty(count, np.float32)
+    for n in range(count):
+        each = chosen[n]
+        actions[n], rewards[n], discounts[n] = each["action"], each["reward"], each["discount"]
+        for row in (n, count + n):
+            ahead = 0 if row == n else each["steps"]
+            for place in range(history):
+                shift = ahead - (history - 1 - place)
+                numbers[row, place] = each["frame"] + shift if each["age"] + shift >= 0 else BLANK
+    return numbers, actions, rewards, discounts
+
+
 class Replay(Stateful):
     """A transition is stored only once its n-step window is complete, so every stored one may be drawn."""
 
@@ -32,7 +50,7 @@ class Replay(Stateful):
         self.frames = FrameStore(spaces)
         self.sampler = sampler
         self._n_step, self._discount = n_step, discount
-        self._back = np.arange(spaces.history)[::-1]
+        self._history = spaces.history
         self._transitions = np.zeros(sampler.capacity, TRANSITION)
         self._window: list[tuple[int, int, int, float]] = []  # frame, age, action, reward
         self.added = self._age = 0
@@ -63,20 +81,19 @@ class Replay(Stateful):
         self.sampler.size = min(self.added, capacity)
         self.sampler.add(index)
         if self.added > capacity and self.added % (CHUNK // 4) == 0:  # a transition brings at most two frames
-            self.frames.drop_before(int(self._transitions["frame"][self.added % capacity]) - len(self._back))
+            self.frames.drop_before(int(self._transitions["frame"][self.added % capacity]) - self._history)
 
     def sample(self, progress: float) -> tuple[np.ndarray, Batch]:
         indices, weights = self.sampler.sample(progress)
         return indices, self.batch(indices, weights)
 
     def batch(self, indices: np.ndarray, weights: np.ndarray) -> Batch:
-        chosen = self._transitions[: self.sampler.size].take(indices)
-        frame, age, steps = chosen["frame"], chosen["age"], chosen["steps"]
-        newest, ages = np.concatenate([frame, frame + steps]), np.concatenate([age, age + steps])
-        stacks = self.frames.stacks(np.where(self._back <= ages[:, None], newest[:, None] - self._back, BLANK))
-        action, reward, discount = (torch.from_numpy(chosen[name].copy()) for name in ("action", "reward", "discount"))
-        count, weight = len(indices), torch.from_numpy(np.asarray(weights, np.float32))
-        return Batch(stacks[:count], action, reward, discount, stacks[count:], weight)
+        count = len(indices)
+        numbers, *columns = _unpack(self._transitions[: self.sampler.size].take(indices), self._history)
+        action, reward, discount = map(torch.from_numpy, columns)
+        stacks, weight = self.frames.stacks(numbers), torch.from_numpy(np.asarray(weights, np.float32))
+        observation, next_observation = stacks.split_with_sizes((count, count))
+        return Batch(observation, action, reward, discount, next_observation, weight)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
