@@ -9,6 +9,7 @@ hydra:
 frames: 8_000
 recipe:
   warmup_steps: 1_000
+  epsilon_decay_steps: 250  # or DQN and Double DQN would play the same random moves throughout
 eval:
   period_frames: 2_000
   episodes: 1

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,8 @@ from typing import Any
 from harness.record.folder import RunFolder
 from harness.tracking.history import history
 
-_FOLLOW_SECONDS, _LAST_CALL_SECONDS = 20, 120
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _LAST_CALL_SECONDS = 20, 300, 120
+_BEGAN = time.monotonic()
 
 
 def client(mode: str) -> Any:
@@ -85,7 +87,9 @@ def _group(method: str, game: str, config: dict[str, Any]) -> str:
 
 
 def _run_is_alive() -> bool:
-    if not select.select([sys.stdin], [], [], _FOLLOW_SECONDS)[0]:
+    # Each pass reads the whole tables, so passes grow rarer as those grow long.
+    wait = min(_LONGEST_WAIT_SECONDS, _FIRST_WAIT_SECONDS + (time.monotonic() - _BEGAN) / 100)
+    if not select.select([sys.stdin], [], [], wait)[0]:
         return True
     signal.alarm(_LAST_CALL_SECONDS)  # never outlive a killed run for long, whatever the network does
     return False
