@@ -86,7 +86,8 @@ class Captured:
         results = [torch.from_numpy(self._launch(inputs)()), *changed]
         for got, wanted, start in zip(results, expected, [torch.zeros(()), *before], strict=True):
             error, change = (got.to(wanted.device) - wanted).float().norm(), (wanted - start).float().norm()
-            if change.isfinite() and not error <= 1e-3 * change:
+            rounding = torch.finfo(torch.float32).eps * wanted.float().norm()
+            if change.isfinite() and not error <= 1e-3 * change + rounding:
                 raise RuntimeError(
                     "The captured pass does not match an eager one on the same inputs. A part must take its random"
                     " numbers from `blueprint.noise`, and must keep no Python state that changes from call to call."
