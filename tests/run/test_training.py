@@ -84,7 +84,7 @@ def test_a_reset_is_neither_stored_nor_counted(open_training):
 
 def test_schedules_count_steps_however_often_the_run_resumes(open_training):
     periods = "recipe.warmup_steps=100 recipe.target_period_steps=80 recipe.epsilon_decay_steps=400"
-    overrides = f"agent=per game=cartpole frames=1000 {periods} {NO_EVALUATION}"
+    overrides = f"agent=per game=cartpole frames=1000 recipe.epsilon_final=0.01 {periods} {NO_EVALUATION}"
     for steps in (50, 333, 720, 1000):
         training, folder = open_training(overrides)
         training.run(steps)
