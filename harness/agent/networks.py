@@ -173,7 +173,10 @@ class Implicit(Network):
         features, count = self.torso(observations), self.loss_samples
         fractions = self.noise.uniform(len(features) * (count + self.policy_samples)).view(len(features), -1, 1)
         mixed = features.unsqueeze(1) * self.embedding((fractions * self.frequencies).cos()).relu()  # [B, samples, F]
-        quantiles = self.head(mixed).transpose(1, 2)  # [B, actions, samples]
+        # A product of two ReLUs is as good as one for `after_relu`: where it is zero, neither needs a gradient.
+        quantiles = (
+            self.head(mixed.flatten(0, 1)).unflatten(0, mixed.shape[:2]).transpose(1, 2)
+        )  # [B, actions, samples]
         fractions = fractions.transpose(1, 2).expand_as(quantiles)
         value = quantiles[..., count:].mean(dim=2, keepdim=True)
         return torch.cat([quantiles[..., :count], fractions[..., :count], value], dim=2)

@@ -11,8 +11,8 @@ from harness.kernels import convolution, dense
 from harness.kernels.simd import NARROW, WIDE
 from harness.kernels.sparse import FEWEST_FOR_A_REFERENCE
 
-# Outside these sizes torch's dense product is as quick.
-_FEWEST_DENSE_WEIGHTS, _MOST_DENSE_ROWS = 100_000, 256
+_FEWEST_DENSE_WEIGHTS = 100_000  # below this, torch's dense product is quicker
+_ROWS_AT_ONCE = 192  # more would not fit the cache
 _NO_SPREAD = np.empty((0, 0), np.float32), np.empty(0, np.float32), np.empty(0, np.float32)
 
 
@@ -38,8 +38,8 @@ def _is_acting(inputs: Tensor) -> bool:
 def fits_dense(inputs: Tensor, weight: Tensor, after_relu: bool) -> bool:
     if inputs.dim() != 2 or inputs.dtype != torch.float32 or not _applies(inputs, weight):
         return False
-    is_worthwhile = weight.numel() >= _FEWEST_DENSE_WEIGHTS and inputs.shape[0] <= _MOST_DENSE_ROWS
-    return _is_acting(inputs) or (after_relu and is_worthwhile and weight.shape[1] % WIDE == 0)
+    is_worthwhile = weight.numel() >= _FEWEST_DENSE_WEIGHTS and weight.shape[1] % WIDE == 0
+    return _is_acting(inputs) or (after_relu and is_worthwhile)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -113,6 +113,8 @@ def affine(inputs: Tensor, bias: Tensor, *weights: Tensor) -> Tensor:
 
     An input that is zero gets no gradient, so one that needs a gradient must come straight from a ReLU.
     """
+    if inputs.shape[0] > _ROWS_AT_ONCE:
+        return torch.cat([_Product.apply(rows, *weights) for rows in inputs.split(_ROWS_AT_ONCE)]) + bias
     if not _is_acting(inputs):
         return _Product.apply(inputs, *weights) + bias
     out = torch.empty(inputs.shape[0], weights[0].shape[1])

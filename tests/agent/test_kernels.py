@@ -62,7 +62,7 @@ def test_convolution_and_its_gradients(seed, batch, layer, outputs, extra, densi
 
 @given(
     seed=st.integers(0, 999),
-    batch=st.sampled_from([1, 3, 4, 33]),
+    batch=st.sampled_from([1, 3, 4, 33, 193]),
     inputs=st.integers(1, 700),
     outputs=st.sampled_from([64, 192]),
     density=st.sampled_from([0.0, 0.2, 1.0]),
