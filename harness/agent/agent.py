@@ -11,7 +11,7 @@ from harness.agent.capture.captured import Result, replayed
 from harness.agent.exploration import Exploration
 from harness.agent.learner import Learner
 from harness.agent.replay.memory import Replay
-from harness.agent.stateful import Stateful
+from harness.agent.stateful import Stateful, as_array
 from harness.envs.environment import Spaces, Step
 from harness.settings import Settings
 
@@ -114,7 +114,7 @@ class Agent(Stateful):
     def state_dict(self) -> dict[str, Any]:
         self.check_weights()  # a diverged state must not replace a good checkpoint
         return super().state_dict() | {
-            "learner": {name: tensor.cpu().numpy() for name, tensor in self.learner.tensors().items()},
+            "learner": {name: as_array(tensor) for name, tensor in self.learner.tensors().items()},
             "replay": self.replay.state_dict(),
             "exploration": self.exploration.state_dict(),
         }

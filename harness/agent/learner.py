@@ -50,4 +50,5 @@ class Learner:
         tensors = self.online.network.state_dict(prefix="online.") | self.online.loss.state_dict(prefix="loss.")
         if self.target is not self.online:
             tensors |= self.target.network.state_dict(prefix="target.")
-        return tensors | {"moments": self.optimizer.moments}
+        masters = {f"master.{index}": master for index, master in self.optimizer.masters.items()}
+        return tensors | masters | {"moments": self.optimizer.moments}

@@ -88,6 +88,12 @@ class Head(nn.Module):
         self.hidden = dense(torso.features, hidden_units, after_relu=torso.is_rectified)
         self.output = dense(hidden_units, outputs, after_relu=True, shared_bias=shared_bias)
 
+    def keep_hidden_weights_in_bf16(self) -> None:
+        """They are most of the network, and reading them takes longer than multiplying by them."""
+        for parameter in self.hidden.parameters():
+            if parameter.dim() == 2:
+                parameter.data = parameter.data.bfloat16()
+
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.hidden(features).relu()
         if not (torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda")):

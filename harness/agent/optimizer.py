@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harness.agent.capture.tape import call_kernel
+from harness.agent.capture.tape import call_kernel, kernel_array
 from harness.kernels import descent
 from harness.settings import Recipe
 
@@ -17,19 +17,32 @@ _ALIGNMENT = 16  # floats in a cache line
 
 class Optimizer:
     def __init__(self, parameters: Sequence[nn.Parameter], recipe: Recipe) -> None:
-        """Moves the parameters into one flat tensor, so that a GPU steps them all with a few kernels."""
+        """Moves the parameters into one flat tensor, so that a GPU steps them all with a few kernels.
+
+        A parameter in bf16 stays where it is, and is rounded from its fp32 master in that tensor after each step.
+        """
         self.parameters = parameters
         self._recipe, self._rule = recipe, _RULES[recipe.optimizer]
         self._spans, size = [], 0
         for parameter in parameters:
             self._spans.append(slice(size, size + parameter.numel()))
             size += math.ceil(parameter.numel() / _ALIGNMENT) * _ALIGNMENT
-        self.weights = parameters[0].new_zeros(size)
+        self.weights = parameters[0].new_zeros(size, dtype=torch.float32)
         self.moments = self.weights.new_zeros(2, size)
-        for parameter, span in zip(parameters, self._spans, strict=True):
-            parameter.data = self.weights[span].view(parameter.shape).copy_(parameter.data)
+        self.masters: dict[int, Tensor] = {}  # by the parameter's position
+        for index, (parameter, span) in enumerate(zip(parameters, self._spans, strict=True)):
+            master = self.weights[span].view(parameter.shape).copy_(parameter.data)
+            if parameter.dtype == torch.bfloat16:
+                self.masters[index] = master
+            else:
+                parameter.data = master
         if self.weights.is_cpu:
-            self._arrays = [(self.weights[span].numpy(), *self.moments[:, span].numpy()) for span in self._spans]
+            self._arrays = [self._arrays_of(index) for index in range(len(parameters))]
+
+    def _arrays_of(self, index: int) -> tuple[np.ndarray, ...]:
+        span = self._spans[index]
+        rounded = kernel_array(self.parameters[index]).ravel() if index in self.masters else np.empty(0, np.uint16)
+        return self.weights[span].numpy(), *self.moments[:, span].numpy(), rounded
 
     def schedule(self, update: int, progress: float = 0.0) -> Tensor:
         """The rate, epsilon and gradient factor for the update with this number, counting from 1."""
@@ -43,16 +56,15 @@ class Optimizer:
 
     def step(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         if (limit := self._recipe.max_gradient_norm) is not None:
-            norm = torch.stack([gradient.flatten() @ gradient.flatten() for gradient in gradients]).sum().sqrt()
+            flat = [gradient.flatten().float() for gradient in gradients]
+            norm = torch.stack([gradient @ gradient for gradient in flat]).sum().sqrt()
             schedule = torch.cat([schedule[:2], (limit / norm).clamp(max=1).view(1)])
         (self.step_fused if self.weights.is_cpu else self.step_with_torch)(gradients, schedule)
 
     def step_fused(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         scalars = schedule.numpy()
-        for (weights, first, second), gradient in zip(self._arrays, gradients, strict=True):
-            call_kernel(
-                descent.descend, self._rule, weights, gradient.contiguous().numpy().ravel(), first, second, scalars
-            )
+        for arrays, gradient in zip(self._arrays, gradients, strict=True):
+            call_kernel(descent.descend, self._rule, kernel_array(gradient).ravel(), scalars, *arrays)
 
     def step_with_torch(self, gradients: Sequence[Tensor], schedule: Tensor) -> None:
         flat = torch.zeros_like(self.weights)
@@ -63,3 +75,5 @@ class Optimizer:
         first.copy_(new_first)
         second.copy_(new_second)
         self.weights.sub_(rate * step)
+        for index, master in self.masters.items():
+            self.parameters[index].data.copy_(master)

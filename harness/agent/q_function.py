@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.agent.losses import Loss
+from harness.agent.networks import Head
 from harness.agent.noise import Noise
 
 
@@ -12,6 +13,10 @@ class QFunction:
 
     def __init__(self, network: nn.Module, loss: Loss, noise: Noise, precision: Literal["fp32", "bf16"]) -> None:
         self.network, self.loss, self.noise, self.precision = network, loss, noise, precision
+        if precision == "bf16":
+            for module in network.modules():
+                if isinstance(module, Head):
+                    module.keep_hidden_weights_in_bf16()
 
     def outputs(self, observations: Tensor) -> Tensor:
         if self.precision == "fp32":

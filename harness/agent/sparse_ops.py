@@ -6,29 +6,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.agent.capture.tape import call_kernel
+from harness.agent.capture.tape import call_kernel, kernel_array
 from harness.kernels import convolution, dense
 from harness.kernels.simd import NARROW, WIDE
 from harness.kernels.sparse import FEWEST_FOR_A_REFERENCE
 
 _FEWEST_DENSE_WEIGHTS = 100_000  # below this, torch's dense product is quicker
 _ROWS_AT_ONCE = 192  # more would not fit the cache
-_NO_SPREAD = np.empty((0, 0), np.float32), np.empty(0, np.float32), np.empty(0, np.float32)
+_WEIGHT_TYPES = torch.float32, torch.bfloat16
 
 
 def _applies(inputs: Tensor, weight: Tensor) -> bool:
-    return (
-        inputs.is_cpu
-        and weight.dtype == torch.float32
-        and inputs.dtype in (torch.float32, torch.uint8)
-        and not torch.is_autocast_enabled("cpu")
-    )
+    return inputs.is_cpu and inputs.dtype in (torch.float32, torch.uint8) and weight.dtype in _WEIGHT_TYPES
 
 
 def fits_convolution(images: Tensor, weight: Tensor) -> bool:
     _, kernel, inputs, outputs = weight.shape
     has_whole_strips = outputs % NARROW == 0 and (kernel * inputs % NARROW == 0 or not images.requires_grad)
-    return has_whole_strips and _applies(images, weight)
+    return has_whole_strips and weight.dtype == torch.float32 and _applies(images, weight)
 
 
 def _is_acting(inputs: Tensor) -> bool:
@@ -42,15 +37,11 @@ def fits_dense(inputs: Tensor, weight: Tensor, after_relu: bool) -> bool:
     return _is_acting(inputs) or (after_relu and is_worthwhile)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
-
-
 def _convolve(images: Tensor, weight: Tensor, bias: Tensor, stride: int, scale: float) -> tuple[Tensor, Any]:
     batch, height, width, _ = images.shape
     kernel, _, _, outputs = weight.shape
     out = torch.empty(batch, (height - kernel) // stride + 1, (width - kernel) // stride + 1, outputs)
-    arrays = _array(images), _array(weight), _array(bias)
+    arrays = kernel_array(images), kernel_array(weight), kernel_array(bias)
     lists = convolution.room_for_lists(arrays[0], kernel, stride)
     call_kernel(convolution.forward, out.numpy(), *lists, *arrays, stride, scale)
     return out, lists
@@ -69,14 +60,16 @@ class _Convolution(torch.autograd.Function):
     def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         (weight, out), shape, stride = context.saved_tensors, context.shape, context.stride
         gradient, weight_gradient = torch.empty(len(out) + 1, *out.shape[1:]), torch.zeros(weight.shape)
-        call_kernel(convolution.through_relu, gradient.numpy(), _array(incoming), _array(out))
+        call_kernel(convolution.through_relu, gradient.numpy(), kernel_array(incoming), kernel_array(out))
         call_kernel(
             convolution.weight_gradient, weight_gradient.numpy(), gradient.numpy(), context.lists, shape[2], stride
         )
         input_gradient = None
         if context.needs_input_grad[0]:
             input_gradient = torch.empty(shape)
-            call_kernel(convolution.input_gradient, input_gradient.numpy(), gradient.numpy(), _array(weight), stride)
+            call_kernel(
+                convolution.input_gradient, input_gradient.numpy(), gradient.numpy(), kernel_array(weight), stride
+            )
         return input_gradient, weight_gradient, gradient[-1].sum((0, 1)), None, None
 
 
@@ -87,7 +80,8 @@ def rectified_convolution(images: Tensor, weight: Tensor, bias: Tensor, stride: 
 
 
 def _weights(mean: Tensor, *spread: Tensor) -> tuple[np.ndarray, ...]:
-    return _array(mean), *(map(_array, spread) if spread else _NO_SPREAD)
+    array, no_noise = kernel_array(mean), np.empty(0, np.float32)
+    return array, *(map(kernel_array, spread) if spread else (array[:0], no_noise, no_noise))
 
 
 class _Product(torch.autograd.Function):
@@ -95,7 +89,7 @@ class _Product(torch.autograd.Function):
     def forward(context: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
         context.save_for_backward(inputs, *weights)
         out = torch.empty(inputs.shape[0], weights[0].shape[1])
-        call_kernel(dense.forward_batch, out.numpy(), _array(inputs), *_weights(*weights))
+        call_kernel(dense.forward_batch, out.numpy(), kernel_array(inputs), *_weights(*weights))
         return out
 
     @staticmethod
@@ -103,8 +97,10 @@ class _Product(torch.autograd.Function):
     def backward(context: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         inputs, *weights = context.saved_tensors
         arrays = _weights(*weights)
-        gradients = [torch.zeros(inputs.shape), torch.empty(arrays[0].shape), torch.empty(arrays[1].shape)]
-        call_kernel(dense.backward, *map(Tensor.numpy, gradients), _array(incoming), _array(inputs), *arrays)
+        gradients = [torch.zeros(inputs.shape), *(weights[0].new_empty(array.shape) for array in arrays[:2])]
+        call_kernel(
+            dense.backward, *map(kernel_array, gradients), kernel_array(incoming), kernel_array(inputs), *arrays
+        )
         return (*gradients, None, None) if len(weights) > 1 else tuple(gradients[:2])
 
 
@@ -118,5 +114,5 @@ def affine(inputs: Tensor, bias: Tensor, *weights: Tensor) -> Tensor:
     if not _is_acting(inputs):
         return _Product.apply(inputs, *weights) + bias
     out = torch.empty(inputs.shape[0], weights[0].shape[1])
-    call_kernel(dense.forward_each, out.numpy(), _array(inputs), _array(bias), *_weights(*weights))
+    call_kernel(dense.forward_each, out.numpy(), kernel_array(inputs), kernel_array(bias), *_weights(*weights))
     return out

@@ -1,5 +1,14 @@
 from typing import Any, ClassVar
 
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """NumPy has no bf16. fp32 holds it exactly, and `copy_` converts it back."""
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy()
+
 
 class Stateful:
     """Names in `saved` the attributes that change during training: numbers, lists of them, or NumPy arrays."""

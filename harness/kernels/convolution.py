@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit, prange
 
-from harness.kernels.simd import NARROW, WIDE, gather, scatter
+from harness.kernels.simd import NARROW, WIDE, gather, inner_loop, scatter, scratch
 from harness.kernels.sparse import choose_reference, empty_lists, list_differences
 
 Lists = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -21,7 +21,7 @@ def _group_pixels(image_width: int, kernel: int, stride: int) -> int:
     return math.gcd(math.gcd(kernel, stride), image_width)
 
 
-@njit(cache=True)
+@inner_loop
 def _kernel_row(
     maps: np.ndarray,
     weight: np.ndarray,
@@ -182,7 +182,7 @@ def _by_strips(weight: np.ndarray) -> np.ndarray:
     _, kernel, inputs, outputs = weight.shape
     strip = WIDE if kernel * inputs % WIDE == 0 else NARROW
     blocks = weight.reshape(-1, strip, outputs)
-    strips = np.empty((len(blocks), outputs, strip), np.float32)
+    strips = scratch(weight.size).reshape(-1, outputs, strip)
     for block in range(len(blocks)):
         for output in range(outputs):
             for place in range(strip):

@@ -1,7 +1,7 @@
 """The product of rectified inputs [B, in] and weights [in, out], reading only the rows whose input is not zero.
 
 The weights are given as (mean, sigma, a, b), which stands for mean + sigma * outer(a, b); for plain weights the last
-three are empty. Each row is built when it is needed, and the whole matrix never is.
+three are empty. Each row is built when it is needed, and the whole matrix never is. Mean and sigma may be in bf16.
 
 Each kernel first regroups its dense side by strips of WIDE columns. A strip then fits the first-level cache, where
 the same columns left in their long rows would all fall into a few of its sets.
@@ -10,17 +10,19 @@ the same columns left in their long rows would all fall into a few of its sets.
 import numpy as np
 from numba import njit, prange
 
-from harness.kernels.simd import LANES, WIDE, copy_strip, dots, gather
+from harness.kernels.bf16 import narrow, widen
+from harness.kernels.simd import LANES, WIDE, copy_strip, dots, gather, inner_loop, prefetch, scratch
 from harness.kernels.sparse import choose_reference, empty_lists, list_differences
 
 _FORWARD_ROWS, _BACKWARD_ROWS = 128, 16
+_AHEAD = 256  # columns of the next block that are asked for with each sum
 _PARTS = 4  # fixed, so that the order of the sums does not depend on the threads
 
 
 Weights = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@njit(cache=True, fastmath={"contract"}, inline="always")
+@inner_loop
 def _add_row(target: np.ndarray, slot: int, weights: Weights, row: int, factor: float, keep: bool) -> None:
     """target[slot] = factor * that row of the weights, on top of what it holds if `keep`."""
     mean, sigma, a, b = weights
@@ -28,12 +30,20 @@ def _add_row(target: np.ndarray, slot: int, weights: Weights, row: int, factor: 
     if len(sigma):
         scale = a[at]
         for column in range(mean.shape[1]):
-            value = factor * (mean[at, column] + sigma[at, column] * (scale * b[column]))
+            value = factor * (widen(mean[at, column]) + widen(sigma[at, column]) * (scale * b[column]))
             target[to, column] = target[to, column] + value if keep else value
     else:
         for column in range(mean.shape[1]):
-            value = factor * mean[at, column]
+            value = factor * widen(mean[at, column])
             target[to, column] = target[to, column] + value if keep else value
+
+
+@inner_loop
+def _fetch_ahead(mean: np.ndarray, sigma: np.ndarray, start: int, count: int) -> None:
+    """Starts loading elements that are needed later, so that the memory works while the sums do."""
+    prefetch(mean, start, start + count)
+    if len(sigma):
+        prefetch(sigma, start, start + count)
 
 
 @njit(cache=True, fastmath={"contract"})
@@ -48,7 +58,7 @@ def _add_blocks(
 ) -> None:
     rows, outputs = weights[0].shape
     blocks = starts.shape[1] - 1
-    strips, line = np.empty((outputs // WIDE, _FORWARD_ROWS, WIDE), np.float32), np.empty((1, outputs), np.float32)
+    strips, line = scratch(_FORWARD_ROWS * outputs).reshape(-1, _FORWARD_ROWS, WIDE), scratch(outputs).reshape(1, -1)
     for block in range(blocks * part // _PARTS, blocks * (part + 1) // _PARTS):
         low = block * _FORWARD_ROWS
         for row in range(low, min(low + _FORWARD_ROWS, rows)):
@@ -56,9 +66,17 @@ def _add_blocks(
                 _add_row(line, 0, weights, row, np.float32(1), False)
                 for strip in range(len(strips)):
                     copy_strip(line, strip * WIDE, strips, (strip * _FORWARD_ROWS + row - low) * WIDE)
+        ahead, column, end = low + _FORWARD_ROWS, 0, min(low + 2 * _FORWARD_ROWS, rows)
         for strip in range(len(strips)):
             base = (strip * _FORWARD_ROWS - low) * WIDE
             for n in range(len(starts)):
+                while ahead < end and not is_used[ahead]:
+                    ahead += 1
+                if ahead < end:
+                    _fetch_ahead(weights[0], weights[1], ahead * outputs + column, _AHEAD)
+                    column += _AHEAD
+                    if column >= outputs:
+                        ahead, column = ahead + 1, 0
                 start, stop = n * rows + starts[n, block], n * rows + starts[n, block + 1]
                 gather(out, (strip * len(starts) + n) * WIDE, strips, base, offsets, values, start, stop, WIDE)
 
@@ -116,9 +134,12 @@ def forward_each(
 ) -> None:
     """For so few samples that regrouping the weights would not pay. `bias` has one entry, or one for each output."""
     out.ravel()[:] = 0
+    weights = mean, sigma, a, b
     for n in range(len(inputs)):
-        for row in np.flatnonzero(inputs[n]):
-            _add_row(out, n, (mean, sigma, a, b), row, inputs[n, row], True)
+        used = np.flatnonzero(inputs[n])
+        for index, row in enumerate(used):
+            _fetch_ahead(mean, sigma, used[min(index + 2, len(used) - 1)] * out.shape[1], out.shape[1])
+            _add_row(out, n, weights, row, inputs[n, row], True)
         for column in range(out.shape[1]):
             out[n, column] += bias[min(column, len(bias) - 1)]
 
@@ -136,7 +157,7 @@ def _backward_block(
     mean, sigma, a, b = weights
     batch, outputs, rows = len(inputs), mean.shape[1], min(_BACKWARD_ROWS, len(mean) - low)
     offsets, values = np.empty(rows * batch + 1, np.int32), np.empty(rows * batch + 1, np.float32)
-    starts, count, block = np.zeros(rows + 1, np.int64), np.uint64(0), np.empty((rows, outputs), np.float32)
+    starts, count, block = np.zeros(rows + 1, np.int64), np.uint64(0), scratch(rows * outputs).reshape(rows, -1)
     for row in range(rows):
         for n in range(batch):
             offsets[count], values[count] = n * WIDE, inputs[n, np.uint64(low + row)]
@@ -146,12 +167,16 @@ def _backward_block(
             _add_row(block, row, weights, low + row, np.float32(1), False)
 
     sums = np.zeros((np.int64(count), LANES), np.float32)
-    mean_gradient[low : low + rows].ravel()[:] = 0
+    gradient = scratch(rows * outputs).reshape(rows, -1)
+    gradient.ravel()[:] = 0
     for strip in range(len(strips)):
         for row in range(rows):
             at, base, start, stop = row * outputs + strip * WIDE, strip * batch * WIDE, starts[row], starts[row + 1]
+            piece = (strip * rows + row) * WIDE  # each turn asks for one piece of what follows these sums
+            _fetch_ahead(mean, sigma, (low + rows) * outputs + piece, WIDE)
+            _fetch_ahead(mean_gradient, sigma_gradient, low * outputs + piece, WIDE)
             if start < stop:
-                gather(mean_gradient, low * outputs + at, strips, base, offsets, values, start, stop, WIDE)
+                gather(gradient, at, strips, base, offsets, values, start, stop, WIDE)
                 dots(block, at, strips, base, offsets, sums, start, stop)
 
     for row in range(rows):
@@ -161,16 +186,18 @@ def _backward_block(
             for lane in range(LANES):
                 total += sums[np.uint64(entry), lane]
             input_gradient[np.uint32(offsets[np.uint64(entry)]) // np.uint32(WIDE), index] = total
+        for column in range(outputs):
+            mean_gradient[index, column] = narrow(gradient[row, column], mean_gradient)
         if len(sigma):
             scale = a[index]
             for column in range(outputs):
-                sigma_gradient[index, column] = mean_gradient[index, column] * scale * b[column]
+                sigma_gradient[index, column] = narrow(gradient[row, column] * scale * b[column], sigma_gradient)
 
 
 @njit(cache=True)
 def _by_strips(gradient: np.ndarray) -> np.ndarray:
     batch, outputs = gradient.shape
-    strips = np.empty((outputs // WIDE, batch, WIDE), np.float32)
+    strips = scratch(batch * outputs).reshape(-1, batch, WIDE)
     for strip in range(len(strips)):
         for n in range(batch):
             copy_strip(gradient, n * outputs + strip * WIDE, strips, (strip * batch + n) * WIDE)

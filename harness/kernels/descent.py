@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit, prange
 from numba.extending import register_jitable
 
+from harness.kernels.bf16 import narrow, widen
+
 ADAM, CENTERED_RMSPROP, SGD = range(3)
 ADAM_DECAYS = (0.9, 0.999)
 
@@ -33,19 +35,37 @@ def direction(rule: int, gradient: Any, first: Any, second: Any, epsilon: Any, s
 
 @njit(cache=True, error_model="numpy")
 def _descend_block(
-    rule: int, weights: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray, scalars: np.ndarray
+    rule: int,
+    gradients: np.ndarray,
+    scalars: np.ndarray,
+    weights: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    rounded: np.ndarray,
 ) -> None:
     rate, epsilon, scale = scalars[0], scalars[1], scalars[2]
     for i in range(weights.size):
-        step, first[i], second[i] = direction(rule, gradients[i] * scale, first[i], second[i], epsilon, np.sqrt)
-        weights[i] -= rate * step
+        gradient = widen(gradients[i]) * scale
+        step, first[i], second[i] = direction(rule, gradient, first[i], second[i], epsilon, np.sqrt)
+        weights[i] = weight = weights[i] - rate * step
+        if len(rounded):
+            rounded[i] = narrow(weight, rounded)
 
 
 @njit(cache=True, parallel=True)
 def descend(
-    rule: int, weights: np.ndarray, gradients: np.ndarray, first: np.ndarray, second: np.ndarray, scalars: np.ndarray
+    rule: int,
+    gradients: np.ndarray,
+    scalars: np.ndarray,
+    weights: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    rounded: np.ndarray,
 ) -> None:
-    """One step on flat arrays, in place. `scalars` holds the rate, epsilon and a factor for the gradients."""
+    """One step on flat arrays, in place. `scalars` holds the rate, epsilon and a factor for the gradients.
+
+    `rounded` receives the new weights in bf16, unless it is empty.
+    """
     for block in prange((weights.size + _BLOCK - 1) // _BLOCK):
-        low, high = np.int64(block) * _BLOCK, (np.int64(block) + 1) * _BLOCK
-        _descend_block(rule, weights[low:high], gradients[low:high], first[low:high], second[low:high], scalars)
+        part = slice(np.int64(block) * _BLOCK, (np.int64(block) + 1) * _BLOCK)
+        _descend_block(rule, gradients[part], scalars, weights[part], first[part], second[part], rounded[part])

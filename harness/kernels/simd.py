@@ -6,16 +6,29 @@ Positions count elements from the start of a C-contiguous array, and nothing her
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 WORD = 64  # elements per bit mask
 WIDE, NARROW = 64, 32  # floats per strip; 64 fills half of AVX2's registers
 LANES = 8
+_LINE_BITS = 512  # of a cache line
+
+# For a helper that allocates nothing. Numba would count references to its arrays atomically, which stalls on memory.
+inner_loop = register_jitable(_nrt=False, fastmath={"contract"}, forceinline=True)
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+@register_jitable
+def scratch(size: int) -> np.ndarray:
+    """Floats that start on a cache line. Numba's own arrays may not, and then each AVX-512 load touches two."""
+    room = np.empty(size + 16, np.float32)
+    start = -np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + size]
 
 
 class _Emitter:
@@ -135,6 +148,20 @@ def _copy_strip(typing_context, source, source_at, target, target_at):  # type: 
     return types.void(source, source_at, target, target_at), generate
 
 
+def _prefetch(typing_context, array, start, stop):  # type: ignore[no-untyped-def]
+    """Asks for array[start:stop] in the second-level cache. Only a hint, so it may reach past the array's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, start, stop = _Emitter(context, builder, signature, arguments).arguments
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, start, stop, _INT64(_LINE_BITS // array.dtype.bitwidth)) as (position, _):
+            address = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t)
+            builder.call(hint, [address, _INT32(0), _INT32(2), _INT32(1)])
+
+    return types.void(array, start, stop), generate
+
+
 def _differences(typing_context, left, left_at, right, right_at):  # type: ignore[no-untyped-def]
     """A mask with one bit for each of the next WORD elements, set where the two differ. NaN always differs."""
 
@@ -156,5 +183,6 @@ gather: Any = intrinsic(_gather)
 scatter: Any = intrinsic(_scatter)
 dots: Any = intrinsic(_dots)
 copy_strip: Any = intrinsic(_copy_strip)
+prefetch: Any = intrinsic(_prefetch)
 differences: Any = intrinsic(_differences)
 count_bits: Any = intrinsic(_count_bits)

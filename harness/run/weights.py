@@ -9,6 +9,7 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from harness.agent.stateful import as_array
 from harness.errors import UserError
 from harness.record.files import write_atomically
 
@@ -16,7 +17,7 @@ Weights = dict[str, np.ndarray]
 
 
 def copy_of(network: nn.Module) -> Weights:
-    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+    return {name: as_array(tensor).copy() for name, tensor in network.state_dict().items()}
 
 
 def load_into(network: nn.Module, weights: Weights) -> None:

@@ -55,7 +55,22 @@ def test_shapes_are_fixed_and_no_value_is_read_on_the_host(learner_for, atari_ba
     assert passes[0] == passes[1]
 
 
-@pytest.mark.parametrize("agent", ["dqn", "dueling", "rainbow", "qrdqn", "iqn", "mdqn", "der", "naive", "tabular"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "dqn",
+        "dueling",
+        "rainbow",
+        "qrdqn",
+        "iqn",
+        "mdqn",
+        "der",
+        "naive",
+        "tabular",
+        "der precision=bf16",
+        "iqn precision=bf16",
+    ],
+)
 def test_replaying_equals_eager_and_capturing_leaves_no_trace(learner_for, atari_batch, agent):
     def train(wrap):
         learner, batch = case(agent, learner_for, atari_batch)

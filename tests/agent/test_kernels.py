@@ -86,6 +86,22 @@ def test_product_and_its_gradients(seed, batch, inputs, outputs, density, shared
         assert_all_close([sparse(*tensors)], wanted[:1])
 
 
+@given(seed=st.integers(0, 999), batch=st.sampled_from([1, 9]), inputs=st.integers(1, 300), noisy=st.booleans())
+def test_bf16_weights_give_the_same_product_and_its_gradients_as_torch_rounds_them(seed, batch, inputs, noisy):
+    torch.manual_seed(seed)
+    x, weights = batch_like((batch, inputs), 0.5, True), torch.randn(1 + noisy, inputs, 128).bfloat16()
+    x[0, 0], noise = torch.nan if seed % 4 == 0 else 1, [torch.randn(inputs), torch.randn(128)] if noisy else []
+
+    def product(x, *weights):
+        return sparse_ops.affine(x, torch.zeros(128), *weights, *noise)
+
+    got, wanted = (outputs_and_gradients(product, [x, *each]) for each in (weights, weights.float()))
+    with torch.no_grad():
+        got, wanted = [*got, product(x, *weights)], [*wanted, product(x, *weights.float())]
+    for halved, whole in zip(got, wanted, strict=True):
+        torch.testing.assert_close(halved, whole.to(halved.dtype), rtol=0, atol=0, equal_nan=True)
+
+
 def test_nan_is_not_mistaken_for_zero():
     images = torch.zeros(5, 4, 4, 32)
     images[2, 1, 1, 7] = torch.nan

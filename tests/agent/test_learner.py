@@ -75,14 +75,26 @@ def test_the_target_network_moves_only_when_copied(learner_for, atari_batch):
     assert not torch.equal(learner.target.values(batch.observation), before)
 
 
-def test_bf16_keeps_weights_optimizer_output_layer_and_loss_in_fp32(learner_for, atari_batch):
+def test_bf16_keeps_master_weights_optimizer_output_layer_and_loss_in_fp32(learner_for, atari_batch):
     learner, exact = learner_for("precision=bf16"), learner_for("agent=dqn")
-    head, seen = learner.online.network.head, {}
-    for name in ("hidden", "output"):
-        getattr(head, name).register_forward_hook(lambda _, __, out, name=name: seen.update({name: out.dtype}))
+    head, seen = learner.online.network.head, []
+    head.output.register_forward_hook(lambda _, inputs, out: seen.extend([*inputs, out]))
     outcome = learner.update(learner.optimizer.schedule(1), *atari_batch(size=2))
-    assert seen == {"hidden": torch.bfloat16, "output": torch.float32}
-    assert {tensor.dtype for tensor in (outcome, *learner.tensors().values())} == {torch.float32}
+    assert {tensor.dtype for tensor in (outcome, learner.optimizer.weights, *seen)} == {torch.float32}
+    halved = {name for name, tensor in learner.tensors().items() if tensor.dtype != torch.float32}
+    assert halved == {"online.head.hidden.weight", "target.head.hidden.weight"}
     torch.testing.assert_close(
         outcome, exact.update(exact.optimizer.schedule(1), *atari_batch(size=2)), rtol=0, atol=2e-3
     )
+
+
+@pytest.mark.parametrize("step", [Optimizer.step_fused, Optimizer.step_with_torch])
+def test_steps_too_small_for_bf16_add_up_in_the_master_weights(settings_for, step):
+    parameter = torch.nn.Parameter(torch.ones(21, dtype=torch.bfloat16))
+    optimizer = Optimizer([parameter], settings_for("agent=tabular game=frozen_lake").recipe)
+    seen = []
+    for _ in range(4):
+        step(optimizer, [torch.ones_like(parameter)], torch.tensor([2.0**-10, 0, 1]))
+        seen.append(parameter[0].item())
+    assert seen == [1, 1, 1 - 2**-8, 1 - 2**-8]  # the second is a tie, which goes to the even neighbour
+    assert optimizer.masters[0].tolist() == [1 - 2**-8] * 21

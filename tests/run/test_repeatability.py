@@ -20,7 +20,13 @@ CARTPOLE = (
 
 
 @pytest.mark.parametrize(
-    "run", ["agent=rainbow game=qbert protocol=sticky", "agent=dqn game=breakout", "agent=dqn game=seaquest"]
+    "run",
+    [
+        "agent=rainbow game=qbert protocol=sticky",
+        "agent=dqn game=breakout",
+        "agent=dqn game=seaquest",
+        "agent=dueling game=boxing precision=bf16",
+    ],
 )
 def test_a_run_killed_ten_times_ends_as_one_never_interrupted(project, run):
     project.run(f"{run} {ATARI} name=straight")

@@ -18,6 +18,12 @@ def call_kernel(kernel: Callable[..., None], *arguments: Any) -> None:
         Tape.recording.calls.append(partial(kernel, *arguments))
 
 
+def kernel_array(tensor: Tensor) -> np.ndarray:
+    """The tensor's own memory, if that is contiguous, with bf16 as uint16."""
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
 def _storages(tree: Any) -> set[int]:
     return {leaf.untyped_storage().data_ptr() for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)}
 
