@@ -1,6 +1,7 @@
 """Sets a process up to be fast and repeatable, with nothing for the user to configure."""
 
 import ctypes
+import mmap
 import os
 import platform
 import time
@@ -13,16 +14,26 @@ from harness import machine
 from harness.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_HUGE_PAGE_BYTES = 2**29
 _MOST_THREADS = 4  # a batch of 32 has little work for more
 _POOL_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
+def _tune_allocator() -> None:
+    libc = ctypes.CDLL(None)
+    # Otherwise each large tensor is mapped afresh, and its page faults cost as much as the arithmetic.
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    # The networks will be allocated from this stretch of the heap. It takes no memory until then.
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(_HUGE_PAGE_BYTES):
+        libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), _HUGE_PAGE_BYTES, mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))
+
+
 def prepare_process(device: str) -> None:
     if platform.libc_ver()[0] == "glibc":
-        # Otherwise each large tensor is mapped afresh, and its page faults cost as much as the arithmetic.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        _tune_allocator()
     # The running means of unused weights decay to denormals, which are slow. Threads inherit this, so it comes first.
     torch.set_flush_denormal(True)
     numba.set_num_threads(1)
