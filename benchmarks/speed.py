@@ -12,6 +12,7 @@ import statistics
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -33,44 +34,38 @@ def _ours(overrides: str, steps: int, cores: list[int], runs: int = 1) -> Callab
     return lambda: harness(overrides, steps, cores, runs=runs).steps_per_second
 
 
-def _compare(title: str, ours: Callable[[], float], name: str, theirs: Callable[..., float], rounds: int) -> None:
+def _compare(ours: dict[str, Callable[[], float]], name: str, theirs: Callable[..., float], rounds: int) -> None:
     """The contestants take turns, so that a drift in the machine's speed touches them all."""
-    results = [(ours(), theirs(), theirs(tuned=True)) for _ in range(rounds)]
-    own, stock, tuned = (statistics.median(column) for column in zip(*results, strict=True))
-    print(
-        f"{title:<28} {own:7.0f} steps/s | {PEER_NAMES[name]} {stock:.1f} ({own / stock:.2f}x)"
-        f" | with a tuned allocator {tuned:.1f} ({own / tuned:.2f}x)",
-        flush=True,
-    )
+    results = [(*(each() for each in ours.values()), theirs(), theirs(tuned=True)) for _ in range(rounds)]
+    *paces, stock, tuned = (statistics.median(column) for column in zip(*results, strict=True))
+    for title, own in zip(ours, paces, strict=True):
+        print(
+            f"{title:<28} {own:7.0f} steps/s | {PEER_NAMES[name]} {stock:.1f} ({own / stock:.2f}x)"
+            f" | with a tuned allocator {tuned:.1f} ({own / tuned:.2f}x)",
+            flush=True,
+        )
+
+
+def _both_precisions(title: str, overrides: str, *work: Any) -> dict[str, Callable[[], float]]:
+    return {f"{title}, {each}": _ours(f"{overrides} precision={each}", *work) for each in ("fp32", "bf16")}
 
 
 def peers(rounds: int) -> None:
-    has_bf16 = torch.cpu._is_avx512_bf16_supported()
     for title, name, overrides, steps, peer_steps in MATCHES:
         theirs = partial(peer, name, "pong", peer_steps, ONE_CORE)
-        for precision in ["fp32", "bf16"] if has_bf16 else ["fp32"]:
-            _compare(
-                f"{title}, {precision}",
-                _ours(f"{overrides} precision={precision}", steps, ONE_CORE),
-                name,
-                theirs,
-                rounds,
-            )
-    if not has_bf16:
-        print("bf16: not timed, since this processor has no bf16 instructions")
+        _compare(_both_precisions(title, overrides, steps, ONE_CORE), name, theirs, rounds)
 
 
 def two_cores(rounds: int) -> None:
     for title, name, overrides, steps, peer_steps in MATCHES:
         theirs = partial(peer, name, "pong", peer_steps, CORES[:2])
-        _compare(f"{title}, each of two runs", _ours(overrides, steps, CORES[:2], runs=2), name, theirs, rounds)
+        _compare(_both_precisions(f"{title}, each of two", overrides, steps, CORES[:2], 2), name, theirs, rounds)
         print(f"{title + ', alone on two cores':<28} {_ours(overrides, steps, CORES[:2])():7.0f} steps/s", flush=True)
 
 
 def cartpole(rounds: int) -> None:
     _compare(
-        "DQN, CartPole",
-        _ours("game=cartpole", 12_000, ONE_CORE),
+        {"DQN, CartPole": _ours("game=cartpole", 12_000, ONE_CORE)},
         "sb3",
         partial(peer, "sb3", "cartpole", 4_000, ONE_CORE),
         rounds,
@@ -109,7 +104,7 @@ def full_replay(rounds: int) -> None:
         # In a warm-up, this period gives a save as many new frames as the default does in training.
         measured = harness(f"{overrides} game=seaquest checkpoint.period_seconds=30", steps, ONE_CORE, warmup=FULL)
         theirs = partial(peer, name, "seaquest", peer_steps, ONE_CORE)
-        _compare(f"{title}, Seaquest, 1M replay", partial(float, measured.steps_per_second), name, theirs, rounds)
+        _compare({f"{title}, Seaquest, 1M replay": partial(float, measured.steps_per_second)}, name, theirs, rounds)
         stalls = [float(seconds) for seconds in re.findall(r"saved at frame \d+ in ([\d.]+) s", measured.log)]
         size = max(sample.checkpoint_bytes for sample in measured.samples)
         print(f"  checkpoint {size / 1e6:.0f} MB; longest of {len(stalls)} saves {max(stalls):.2f} s", flush=True)
@@ -129,16 +124,11 @@ def gpu(rounds: int) -> None:
         raise SystemExit("There is no GPU here.")
     for title, name, overrides, steps, peer_steps in MATCHES:
         theirs = partial(peer, name, "pong", 10 * peer_steps, ONE_CORE, device="cuda")
-        _compare(
-            f"{title}, one run on a GPU",
-            _ours(f"{overrides} device=cuda:0", 10 * steps, ONE_CORE),
-            name,
-            theirs,
-            rounds,
-        )
+        alone = _ours(f"{overrides} device=cuda:0", 10 * steps, ONE_CORE)
+        _compare({f"{title}, one run on a GPU": alone}, name, theirs, rounds)
         card = partial(peer, name, "pong", 5 * peer_steps, CORES, device="cuda")
         ours = _ours(f"{overrides} device=cuda:0", 5 * steps, CORES, runs=len(CORES))
-        _compare(f"{title}, each of {len(CORES)} on a GPU", ours, name, card, 1)
+        _compare({f"{title}, each of {len(CORES)} on a GPU": ours}, name, card, 1)
 
 
 if __name__ == "__main__":
