@@ -19,7 +19,7 @@ class Optimizer:
     def __init__(self, parameters: Sequence[nn.Parameter], recipe: Recipe) -> None:
         """Moves the parameters into one flat tensor, so that a GPU steps them all with a few kernels.
 
-        A parameter in bf16 stays where it is, and is rounded from its fp32 master in that tensor after each step.
+        A parameter in bf16 stays apart, and is rounded from its fp32 master in that tensor after each step.
         """
         self.parameters = parameters
         self._recipe, self._rule = recipe, _RULES[recipe.optimizer]
@@ -33,7 +33,7 @@ class Optimizer:
         for index, (parameter, span) in enumerate(zip(parameters, self._spans, strict=True)):
             master = self.weights[span].view(parameter.shape).copy_(parameter.data)
             if parameter.dtype == torch.bfloat16:
-                self.masters[index] = master
+                self.masters[index], parameter.data = master, parameter.data.contiguous()
             else:
                 parameter.data = master
         if self.weights.is_cpu:
