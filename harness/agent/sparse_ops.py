@@ -114,5 +114,5 @@ def affine(inputs: Tensor, bias: Tensor, *weights: Tensor) -> Tensor:
     if not _is_acting(inputs):
         return _Product.apply(inputs, *weights) + bias
     out = torch.empty(inputs.shape[0], weights[0].shape[1])
-    call_kernel(dense.forward_each, out.numpy(), kernel_array(inputs), kernel_array(bias), *_weights(*weights))
+    call_kernel(dense.forward_each, out.numpy(), kernel_array(inputs), kernel_array(bias.float()), *_weights(*weights))
     return out
