@@ -2,7 +2,8 @@
 defaults: [gym, _self_]
 game:
   id: Acrobot-v1
-  rescale_observations: true
+  # Rescaled by their wide limits, the speeds are so small that DQN seldom finds the goal.
+  rescale_observations: false
   min_value: -100.0
   max_value: 0.0
   random_score: -499.725  # the mean of 200 episodes of uniformly random actions
