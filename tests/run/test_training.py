@@ -154,6 +154,13 @@ def test_a_filled_replay_takes_far_less_than_raw_frames(open_training, settings_
     assert psutil.Process().memory_info().rss - before < 100_000 * 84 * 84 / 4
 
 
+def test_dqn_finds_acrobots_goal_with_the_default_settings(open_training):
+    """Random play scores -500, and Gymnasium counts -100 as solved."""
+    training, folder = open_training(f"agent=dqn game=acrobot seed=100 frames=20000 {NO_EVALUATION}")
+    training.run(20_000)
+    assert max(float(row["score"]) for row in read_rows(folder.table("train"))) > -150
+
+
 LAKE = "agent=tabular game=frozen_lake +game.options.is_slippery=false"
 
 
