@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     overrides: str = ""
     weights: Path | None = None
     without: str = ""  # `tape`, `kernels` or `pinning`, which then stay off in that process
+    device: str = "cpu"
 
 
 # The state of a contestant's process.
@@ -55,13 +56,14 @@ def _harness(entry: Entry, game: str) -> Callable[[int], Any]:
     from harness.run.training import Training
 
     _switch_off(entry.without)
-    prepare_process("cpu")
+    prepare_process(entry.device)
     work = f"agent={entry.agent} game={game} eval.episodes=0 eval.final_episodes=0"
     work += f" recipe.epsilon_start={EPSILON} recipe.epsilon_final={EPSILON}"
     work += f" recipe.warmup_steps={WARMUP_STEPS}" * (entry.agent not in ROLLOUT_AGENTS)
     settings = read_request([*work.split(), *entry.overrides.split()], [], []).shared
     folder = RunFolder(Path(_held.enter_context(tempfile.TemporaryDirectory())))
-    training = _held.enter_context(closing(Training(settings, folder, Placement())))
+    placement = Placement(entry.device, replay_on_device=entry.device != "cpu")
+    training = _held.enter_context(closing(Training(settings, folder, placement)))
     if entry.weights:
         learner = training.agent.learner
         for function in learner.online, learner.target:
@@ -80,7 +82,7 @@ def _prepare(entry: Entry, game: str) -> None:
         from benchmarks import peers
 
         torch.set_num_threads(1)
-        _train = peers.build(entry.who, entry.agent, game, "cpu", WARMUP_STEPS)
+        _train = peers.build(entry.who, entry.agent, game, entry.device, WARMUP_STEPS)
     if entry.agent not in ROLLOUT_AGENTS:
         _train(WARMUP_STEPS + 8)
 

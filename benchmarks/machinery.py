@@ -56,6 +56,12 @@ def torsos() -> None:
     _compare("torch's layers", cases, without="kernels pinning")
 
 
+def cudnn() -> None:
+    """On a GPU. A run spins while it waits for the card, so CPU time is the wall clock's."""
+    cases = [(OURS[agent]._replace(steps=2_400, device="cuda:0"), "pong") for agent in ("dqn", "rainbow")]
+    _compare("cuDNN and cuBLAS", cases, without="kernels")
+
+
 def evaluation() -> None:
     """As from a run's second evaluation on, when the emulators are loaded. The cap spares the wait for whole games."""
     prepare_process("cpu")
@@ -85,7 +91,7 @@ def agents() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (tape, bf16, pinning, torsos, evaluation, agents)}
+    sections = {section.__name__: section for section in (tape, bf16, pinning, torsos, cudnn, evaluation, agents)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="+", choices=sections)
     for name in parser.parse_args().sections:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, NamedTuple
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
+from harness.agent.algebra import unit
 from harness.agent.batch import Batch
 from harness.agent.blueprint import Blueprint
 from harness.agent.layers import Convolution, ConvolutionReLU, Dense, Initialization
@@ -86,7 +86,7 @@ class SelfPrediction(Auxiliary):
         predicted = self.predictor(seen.online.project(torch.stack(imagined[1:], dim=1).flatten(0, 1)))  # [B * K, P]
         with torch.no_grad():
             wanted = seen.target.project(seen.target.encode(observations.flatten(0, 1)))
-        distances = (functional.normalize(predicted.float()) - functional.normalize(wanted.float())).square().sum(dim=1)
+        distances = (unit(predicted.float()) - unit(wanted.float())).square().sum(dim=1)
         losses = (distances.view(mask.shape) * mask).mean(dim=1)
         self.log("spr_loss", losses)
         return self.weight * losses

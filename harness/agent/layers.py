@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from harness.agent.algebra import orthonormalized
 from harness.agent.gpu_operations import AffineOnGpu, ConvolveOnGpu, NormalizeOnGpu
 from harness.agent.noise import Noise
 from harness.agent.operations import Affine, Convolve, Normalize
@@ -25,7 +26,7 @@ def initial(shape: tuple[int, ...], initialization: Initialization) -> tuple[nn.
         bias_bound = fan_in**-0.5
         weight.uniform_(-bias_bound, bias_bound)
     elif initialization == "orthogonal":  # CleanRL
-        nn.init.orthogonal_(weight.view(fan_in, -1), gain=math.sqrt(2))
+        weight = (math.sqrt(2) * orthonormalized(weight.normal_().view(fan_in, -1))).view(shape)
     elif initialization in ("he", "lecun", "xavier_normal"):  # Flax's, which are all truncated
         variance = {"he": 2 / fan_in, "lecun": 1 / fan_in, "xavier_normal": 2 / (fan_in + fan_out)}[initialization]
         nn.init.trunc_normal_(weight).mul_(math.sqrt(variance) / _TRUNCATED_DEVIATION)

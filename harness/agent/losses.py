@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from harness.agent.algebra import dot
 from harness.agent.part import Part
 from harness.errors import UserError
 from harness.settings import Period, Positive, Real, checked
@@ -122,13 +123,13 @@ class Categorical(Loss):
         self.register_buffer("indices", torch.arange(atoms).float(), persistent=False)
 
     def values(self, outputs: Tensor) -> Tensor:
-        return outputs.softmax(dim=2) @ self.support
+        return dot(outputs.softmax(dim=2), self.support)
 
     def project(self, returns: Tensor, probabilities: Tensor) -> Tensor:
         """Shares each return's mass between its two nearest atoms: equation 7, which needs no scatter."""
         positions = ((returns - self._lowest) / self.spacing).clamp(0, self.outputs_per_action - 1)  # [B, N]
         shares = (positions.unsqueeze(2) - self.indices).abs_().neg_().add_(1).clamp_(min=0)  # [B, N, atoms]
-        return (probabilities.unsqueeze(1) @ shares).squeeze(1)
+        return shares.mul_(probabilities.unsqueeze(2)).sum(dim=1)
 
     def forward(self, predicted: Tensor, target: Target) -> tuple[Tensor, Tensor]:
         wanted = self.project(target.returns(self.support), target.under_policy(target.outputs.softmax(dim=2)))
@@ -156,7 +157,7 @@ class GaussianHistogram(Loss):
         self.register_buffer("centres", self.edges[:-1] + self._width / 2, persistent=False)
 
     def values(self, outputs: Tensor) -> Tensor:
-        return outputs.softmax(dim=2) @ self.centres
+        return dot(outputs.softmax(dim=2), self.centres)
 
     def histogram(self, returns: Tensor) -> Tensor:
         """[B, 1] to [B, bins]. Far outside the range no mass would be left to normalize, hence the clamp."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
-from torch.nn.utils.parametrizations import spectral_norm
+from torch.nn.utils.parametrize import register_parametrization
 
+from harness.agent.algebra import SpectralNorm
 from harness.agent.blueprint import Blueprint, Layout
 from harness.agent.layers import Convolution, ConvolutionReLU, LayerNorm, LayerNormReLU, max_pool
 from harness.agent.part import Part
@@ -85,7 +86,9 @@ class Stack(Torso):
         self._units.append(HiddenLayer(layer, activation))
 
     def _constrained(self, layer: Any) -> Any:
-        return spectral_norm(layer, dim=layer.weight.dim() - 1) if self.normalization == "spectral_norm" else layer
+        if self.normalization == "spectral_norm":
+            register_parametrization(layer, "weight", SpectralNorm(layer.weight))
+        return layer
 
     def _activation(self, shape: tuple[int, ...]) -> nn.Module:
         if self.normalization not in _NORM_EPSILON:

@@ -8,10 +8,13 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from torch.profiler import ProfilerActivity, profile
 
+from benchmarks import same_bits
 from harness import arithmetic
 
 EXPECTED = json.loads(Path(__file__).with_suffix(".json").with_stem("same_bits").read_text())
+ROUNDED_BY_THE_MAKER = {"addmm", "addmv", "bmm", "convolution", "dot", "linalg_qr", "mm", "mv", "sqrt", "vdot"}
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "",
@@ -24,7 +27,7 @@ WITHOUT_AVX512 = {
 @pytest.mark.slow
 @pytest.mark.skipif(not arithmetic._has_avx2(), reason="needs x86-64 with AVX2")
 @pytest.mark.parametrize("variables", [{}, WITHOUT_AVX512], ids=["natively", "without AVX-512"])
-def test_five_agents_train_to_the_expected_bits(variables):
+def test_agents_train_to_the_expected_bits(variables):
     """After a change that is meant to alter training: python -m benchmarks.same_bits > tests/run/same_bits.json"""
     if any(metadata.version(name).partition("+")[0] != pinned for name, pinned in EXPECTED["versions"].items()):
         pytest.skip(f"the hashes are for {EXPECTED['versions']}")
@@ -33,6 +36,17 @@ def test_five_agents_train_to_the_expected_bits(variables):
     command, root = [sys.executable, "-m", "benchmarks.same_bits"], Path(__file__).parents[2]
     printed = subprocess.check_output(command, cwd=root, env=os.environ | variables)
     assert json.loads(printed) == EXPECTED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", same_bits.RUNS)
+def test_no_built_in_part_calls_what_rounds_differently_on_intel_and_amd(agent):
+    """The hashes show that only on the other maker's processor."""
+    with profile(activities=[ProfilerActivity.CPU]) as recorded:
+        same_bits.weights_after(same_bits.overrides_of(agent))
+    called = {event.name.removeprefix("aten::").rstrip("_") for event in recorded.events()}
+    assert "sum" in called
+    assert called & ROUNDED_BY_THE_MAKER == set()
 
 
 def test_what_is_not_this_projects_code_is_named(settings_for):
