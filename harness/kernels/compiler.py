@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 from harness.kernels import cache
-from harness.kernels.language import BFLOAT, BYTE, FLOAT, INTEGER, Array, Index, Value, Writer
+from harness.kernels.language import BFLOAT, BYTE, FLOAT, INTEGER, LANES, Array, Index, Value, Writer
 
 # Numba's variables, NUMBA_CPU_NAME and NUMBA_CPU_FEATURES, choose another processor here too.
 _PROCESSOR = numba.config.CPU_NAME or binding.get_host_cpu_name()
@@ -24,6 +24,7 @@ _FEATURES = (
 )
 # How many vectors fit in registers. Kernels choose their blocks by it, but never the order of a sum.
 REGISTERS = 32 if "+avx512f" in _FEATURES.split(",") else 8
+STRIP = (8 if REGISTERS == 32 else 4) * LANES  # enough sums to keep the processor busy while each waits for its last
 
 ELEMENTS = {torch.float32: FLOAT, torch.bfloat16: BFLOAT, torch.uint8: BYTE, torch.int64: INTEGER}
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [INTEGER] * 3)  # the arguments' address, this thread, how many threads

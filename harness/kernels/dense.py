@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.kernels.compiler import REGISTERS, Kernel, Team
+from harness.kernels.compiler import STRIP, Kernel, Team
 from harness.kernels.language import (
     INTEGER,
     LANES,
@@ -21,6 +21,7 @@ from harness.kernels.language import (
     Value,
     Variable,
     count_bits,
+    left_of,
     loop,
     minimum,
     multiply_add,
@@ -31,7 +32,6 @@ from harness.kernels.language import (
     when,
 )
 
-_STRIP = (8 if REGISTERS == 32 else 4) * LANES  # enough sums to keep the processor busy while each waits for its last
 _SAMPLES = 128  # that share one regrouping of the weights
 _BLOCK = WORD  # rows of the weights that are regrouped at a time
 
@@ -114,9 +114,9 @@ class _Fetcher:
     """Asks for this thread's columns of some rows of the weights: in order, and slowly, as a burst stalls the sums."""
 
     def __init__(self, weights: Weights, team: Team) -> None:
-        first, last = team.share(math.ceil(weights.outputs / _STRIP))
+        first, last = team.share(math.ceil(weights.outputs / STRIP))
         self._weights, self._strips = weights, last - first
-        self._start, self._span = first * _STRIP, self._strips * _STRIP
+        self._start, self._span = first * STRIP, self._strips * STRIP
         self._rows = scratch(3 * _BLOCK, INTEGER)  # with room to run past the last
         self._rows.clear(3 * _BLOCK)
 
@@ -126,7 +126,7 @@ class _Fetcher:
         for row in set_bits(used):
             self._rows[count.value] = (first + row) * self._weights.outputs + self._start
             count.value += 1
-        size = count.value * _STRIP
+        size = count.value * STRIP
         self._pace, self._quota = minimum(LANES, size // (products + 1)), size // samples
         self._row, self._column, self._due = Variable(0), Variable(0), Variable(0)
 
@@ -143,11 +143,6 @@ class _Fetcher:
         self._due.value += self._quota
         for _ in loop(self._row.value * self._span + self._column.value, self._due.value, LANES):
             self._advance(LANES)
-
-
-def left_of(total: int, start: Value, step: int) -> Index:
-    """How many are left from `start` on, where that can be fewer than a whole step."""
-    return total - start if total % step else step
 
 
 def _mark_inputs(shape: Product, inputs: Array, count: Value, masks: Array, used: Array) -> None:
@@ -176,7 +171,7 @@ def forward(
     batch: Value,
 ) -> None:
     """Each output is its bias and then the products in order, whatever else is in the batch."""
-    weights, width = Weights(shape.outputs, mean, sigma, a, b), _STRIP
+    weights, width = Weights(shape.outputs, mean, sigma, a, b), STRIP
     blocks = math.ceil(shape.inputs / _BLOCK)
     masks, used, rows = scratch(blocks * _SAMPLES, INTEGER), scratch(blocks + 1, INTEGER), scratch(_BLOCK * width)
     sums = scratch(minimum(batch, _SAMPLES) * (math.ceil(shape.outputs / width) * width))  # [strip, sample, column]

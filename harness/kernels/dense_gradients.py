@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from harness.kernels.compiler import REGISTERS, Kernel, Team
-from harness.kernels.dense import Strip, Weights, left_of, strips_of
+from harness.kernels.dense import Strip, Weights, strips_of
 from harness.kernels.language import (
     INTEGER,
     LANES,
@@ -14,6 +14,7 @@ from harness.kernels.language import (
     Index,
     Value,
     Variable,
+    left_of,
     loop,
     minimum,
     multiply_add,

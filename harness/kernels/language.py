@@ -16,9 +16,9 @@ from llvmlite import ir
 LANES = 16  # floats in a vector, and in a cache line
 WORD = 64  # bits in a mask
 
-FLOAT, INTEGER, BYTE = ir.FloatType(), ir.IntType(64), ir.IntType(8)
+FLOAT, INTEGER, INT32, BYTE = ir.FloatType(), ir.IntType(64), ir.IntType(32), ir.IntType(8)
 BFLOAT = ir.IntType(16)  # the upper half of a float
-_BIT, _INT32 = ir.IntType(1), ir.IntType(32)
+_BIT = ir.IntType(1)
 
 
 class Writer:
@@ -52,14 +52,14 @@ def _suffix(kind: Any) -> str:
 
 
 def _shuffle(left: Any, right: Any, lanes: Sequence[int]) -> Any:
-    return Writer.builder.shuffle_vector(left, right, ir.VectorType(_INT32, len(lanes))(list(lanes)))
+    return Writer.builder.shuffle_vector(left, right, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
 
 def _spread(code: Any, count: int) -> Any:
     kind = ir.VectorType(code.type, count)
     if isinstance(code, ir.Constant):
         return kind([code] * count)
-    first = Writer.builder.insert_element(kind(None), code, _INT32(0))
+    first = Writer.builder.insert_element(kind(None), code, INT32(0))
     return _shuffle(first, first, [0] * count)
 
 
@@ -120,11 +120,15 @@ class Value:
         """A vector of truths as a mask."""
         return Value(Writer.builder.zext(Writer.builder.bitcast(self.code, ir.IntType(self.code.type.count)), INTEGER))
 
+    def widened(self) -> "Value":
+        """A vector of short masks as whole ones."""
+        return Value(Writer.builder.zext(self.code, ir.VectorType(INTEGER, self.code.type.count)))
+
     def total(self) -> "Value":
         """The sum of the lanes, by halves."""
         count = self.code.type.count
         if count == 1:
-            return Value(Writer.builder.extract_element(self.code, _INT32(0)))
+            return Value(Writer.builder.extract_element(self.code, INT32(0)))
         return (self.lanes(range(count // 2)) + self.lanes(range(count // 2, count))).total()
 
 
@@ -151,6 +155,11 @@ def square_root(value: Value) -> Value:
 
 def minimum(left: Index, right: Index) -> Value:
     return _intrinsic("smin", left, right)
+
+
+def left_of(total: int, start: Value, step: int) -> Index:
+    """How many are left from `start` on, where that can be fewer than a whole step."""
+    return total - start if total % step else step
 
 
 def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
@@ -234,7 +243,7 @@ class Array:
         builder, kind = Writer.builder, ir.VectorType(self._kind, lanes)
         if isinstance(count, Value):
             name, place = f"llvm.masked.load.{_suffix(kind)}.p0", self._as(kind, position)
-            code = call(name, kind, place, _INT32(1), _first_lanes(count, lanes), kind(None))
+            code = call(name, kind, place, INT32(1), _first_lanes(count, lanes), kind(None))
         elif count <= 0:
             code = kind(None)
         else:
@@ -244,7 +253,7 @@ class Array:
             if count < lanes:
                 code = Value(code).lanes([lane if lane < count else None for lane in range(lanes)]).code
         if self._kind == BYTE:
-            return Value(builder.sitofp(builder.zext(code, ir.VectorType(_INT32, lanes)), ir.VectorType(FLOAT, lanes)))
+            return Value(builder.sitofp(builder.zext(code, ir.VectorType(INT32, lanes)), ir.VectorType(FLOAT, lanes)))
         return _from_bfloat(code) if self._kind == BFLOAT else Value(code)
 
     def store(self, position: Index, vector: Value, count: Index | None = None) -> None:
@@ -252,7 +261,7 @@ class Array:
         code = {BFLOAT: _to_bfloat, BYTE: _to_bytes}.get(self._kind, lambda same: same.code)(vector)
         if isinstance(count, Value):
             name, place = f"llvm.masked.store.{_suffix(code.type)}.p0", self._as(code.type, position)
-            call(name, ir.VoidType(), code, place, _INT32(1), _first_lanes(count, code.type.count))
+            call(name, ir.VoidType(), code, place, INT32(1), _first_lanes(count, code.type.count))
             return
         if count is not None and count < code.type.count:
             code = Value(code).lanes(range(count)).code
@@ -265,25 +274,25 @@ class Array:
 
     def prefetch(self, position: Index) -> None:
         """Asks for a line in the second-level cache. Only a hint, so it may reach past the array's end."""
-        call("llvm.prefetch.p0", ir.VoidType(), self._as(BYTE, position), *map(_INT32, (0, 2, 1)))
+        call("llvm.prefetch.p0", ir.VoidType(), self._as(BYTE, position), *map(INT32, (0, 2, 1)))
 
 
 def _first_lanes(count: Value, lanes: int) -> Any:
-    numbers = Value(ir.VectorType(_INT32, lanes)(list(range(lanes))))
-    return (numbers < Value(Writer.builder.trunc(count.code, _INT32))).code
+    numbers = Value(ir.VectorType(INT32, lanes)(list(range(lanes))))
+    return (numbers < Value(Writer.builder.trunc(count.code, INT32))).code
 
 
 def _to_bfloat(vector: Value) -> Any:
     """To the nearest, ties to even. NaN is set apart, since rounding could carry one round to zero."""
     builder, lanes = Writer.builder, vector.code.type.count
-    bits = Value(builder.bitcast(vector.code, ir.VectorType(_INT32, lanes)))
+    bits = Value(builder.bitcast(vector.code, ir.VectorType(INT32, lanes)))
     rounded = select(vector.differs_from(vector), 0x7FC0, (bits + (bits >> 16 & 1) + 0x7FFF) >> 16)
     return builder.trunc(rounded.code, ir.VectorType(BFLOAT, lanes))
 
 
 def _from_bfloat(code: Any) -> Value:
     builder, lanes = Writer.builder, code.type.count
-    bits = Value(builder.zext(code, ir.VectorType(_INT32, lanes))) * 2**16
+    bits = Value(builder.zext(code, ir.VectorType(INT32, lanes))) * 2**16
     return Value(builder.bitcast(bits.code, ir.VectorType(FLOAT, lanes)))
 
 
@@ -295,7 +304,7 @@ def _to_bytes(vector: Value) -> Any:
     """To the nearest from 0 to 255, ties to even."""
     builder, lanes = Writer.builder, vector.code.type.count
     rounded = _intrinsic("roundeven", rectify(select(vector < 255, vector, 255)))
-    return builder.trunc(builder.fptosi(rounded.code, ir.VectorType(_INT32, lanes)), ir.VectorType(BYTE, lanes))
+    return builder.trunc(builder.fptosi(rounded.code, ir.VectorType(INT32, lanes)), ir.VectorType(BYTE, lanes))
 
 
 def scratch(count: Index, kind: Any = FLOAT) -> Array:

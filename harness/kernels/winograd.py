@@ -4,24 +4,30 @@ A tile of outputs is A' ((G g G') * (B' d B)) A for its inputs d and the kernel 
 at each of a few points, where the plain sum takes 2 to 4 times as many. Summed over the channels, each point is a
 product of matrices. A stride is first folded into the channels, one phase of it after another.
 
+Behind a ReLU about half of B' d B is zero, where a channel is off or flat across a tile. Those products are skipped.
+
 Both channel counts are multiples of LANES.
 """
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
-from harness.kernels.compiler import Kernel, Team
+from harness.kernels.compiler import STRIP, Kernel, Team
 from harness.kernels.geometry import Geometry
 from harness.kernels.language import (
+    INTEGER,
     LANES,
     Array,
     Index,
     Value,
+    Variable,
+    count_bits,
     loop,
     minimum,
     multiply_add,
@@ -31,13 +37,14 @@ from harness.kernels.language import (
     when,
     zeros,
 )
-from harness.kernels.matrix import Matrix, Wanted, multiply
+from harness.kernels.matrix import Matrix, Wanted, multiply, multiply_sparse
 
 # By their number, which counts one more at infinity. More than six would cost too much accuracy.
 _POINTS = {1: (), 2: (0,), 3: (0, 1), 4: (0, 1, -1), 5: (0, 1, -1, 2), 6: (0, 0.625, -0.625, 1.5, -1.5)}
 MOST_TAPS = 5
-_CHUNK = 12  # tiles that are transformed together, and stay in the second-level cache with the weights
-_GRADIENT_CHUNK = 24
+_CHUNK = 24  # tiles that are transformed together, and stay in the second-level cache with the weights
+_GRADIENT_CHUNK = 32
+_SPARSE_PERCENT = 75  # of factors that are not zero, below which it pays to skip the others
 
 _Arrays = Sequence[Array | None]
 
@@ -99,6 +106,7 @@ class _Plan:
         # What lies outside an array is read from the first of these, and written to the second.
         self.blank, self.spare = scratch(shape.inputs * shape.outputs), scratch(shape.inputs * shape.outputs)
         self.blank.clear(shape.inputs * shape.outputs)
+        self._masks = scratch(max(_CHUNK, self.depth), INTEGER)
 
     def _pixels(
         self, maps: Array, size: tuple[int, int, int], sample: Value, ys: list[Value], xs: list[Value], outside: Array
@@ -147,6 +155,33 @@ class _Plan:
             if array is not None
         ]
 
+    def multipliers(
+        self, left: Array, size: int, tiles: Value, columns: int, span: tuple[Index, Index] | None = None
+    ) -> Iterator[Callable[..., None]]:
+        """The ways to multiply tiles of [point, size]. A sample of them, within `span` if given, lets one way run."""
+        if columns % STRIP:
+            yield multiply
+            return
+        found, (first, last) = Variable(0), span or (0, size)
+        for point in loop(self.points):
+            vectors = left + point % tiles * (self.points * size + LANES) + point * size
+            for position in loop(first, last, LANES):
+                found.value += count_bits(vectors.load(position).differs_from(0).bits())
+        is_sparse = found.value < self.points * (last - first) * _SPARSE_PERCENT // 100
+        with when(is_sparse):
+            yield partial(multiply_sparse, self._masks)
+        with when(is_sparse.equals(0)):
+            yield multiply
+
+    def clear_unused_points(self, transformed: Array, tile: Value) -> None:
+        """The point at infinity serves only a tile's last output, which at an edge may lie outside the map."""
+        (_, y, x), points = self._corner(tile), np.arange(self.points).reshape(self.side, self.side)
+        for start, size, unused in (y, self.shape.out_height, points[-1]), (x, self.shape.out_width, points[:, -1]):
+            if size % self.tile:
+                with when(start + self.tile > size):
+                    for point in unused.tolist():
+                        (transformed + point * self.depth).clear(self.depth)
+
     def to_points(self, matrix: np.ndarray, grid: Iterator[list[Value]], target: Array, stride: int) -> None:
         for i, j, value in _transform(matrix, grid):
             target.store((i * self.side + j) * stride, value)
@@ -182,6 +217,7 @@ def _transform_inputs(plan: _Plan, target: Array, images: Array, tile: Value, fi
         for channel in loop(first, last, LANES):
             place = target + phase * plan.shape.inputs + channel
             plan.to_points(plan.transforms.inputs, _read(pixels, channel), place, plan.depth)
+    plan.clear_unused_points(target, tile)
 
 
 def _transform_gradient(
@@ -215,14 +251,15 @@ def forward(shape: Geometry, team: Team, out: Array, images: Array, weight: Arra
         sizes = _CHUNK, plan.depth, shape.outputs
         wanted = plan.wanted(start + _CHUNK, _CHUNK, sizes, inputs=[images])
         wanted += plan.wanted(start, _CHUNK, sizes, outputs=[out])
-        for point in loop(plan.points):
-            multiply(
-                Matrix(outputs + point * shape.outputs, plan.output_size),
-                Matrix(inputs + point * plan.depth, plan.input_size),
-                Matrix(weights + point * plan.weight_size, shape.outputs),
-                (count, plan.depth, shape.outputs),
-                wanted,
-            )
+        for product in plan.multipliers(inputs, plan.depth, count, shape.outputs):
+            for point in loop(plan.points):
+                product(
+                    Matrix(outputs + point * shape.outputs, plan.output_size),
+                    Matrix(inputs + point * plan.depth, plan.input_size),
+                    Matrix(weights + point * plan.weight_size, shape.outputs),
+                    (count, plan.depth, shape.outputs),
+                    wanted,
+                )
         for tile in loop(count):
             pixels = plan.output_pixels(out, start + tile, plan.spare)
             for channel in loop(0, shape.outputs, LANES):
@@ -252,14 +289,15 @@ def input_gradient(
         sizes = _CHUNK, shape.outputs, plan.depth
         wanted = plan.wanted(start + _CHUNK, _CHUNK, sizes, outputs=[gradient, out])
         wanted += plan.wanted(start, _CHUNK, sizes, inputs=[result])
-        for point in loop(plan.points):
-            multiply(
-                Matrix(inputs + point * plan.depth, plan.input_size),
-                Matrix(outputs + point * shape.outputs, plan.output_size),
-                Matrix(weights + point * plan.weight_size, plan.depth),
-                (count, shape.outputs, plan.depth),
-                wanted,
-            )
+        for product in plan.multipliers(outputs, shape.outputs, count, plan.depth):
+            for point in loop(plan.points):
+                product(
+                    Matrix(inputs + point * plan.depth, plan.input_size),
+                    Matrix(outputs + point * shape.outputs, plan.output_size),
+                    Matrix(weights + point * plan.weight_size, plan.depth),
+                    (count, shape.outputs, plan.depth),
+                    wanted,
+                )
         for tile in loop(count):
             with when(((start + tile) % plan.tiles).equals(0)):
                 (result + (start + tile) // plan.tiles * shape.input_size).clear(shape.input_size)
@@ -286,6 +324,7 @@ def weight_gradient(
     plan, chunk = _Plan(shape), _GRADIENT_CHUNK
     weights, biases = scratch(plan.points * plan.weight_size), scratch(shape.outputs)
     inputs, outputs = scratch(chunk * plan.input_size), scratch(chunk * plan.output_size)
+    weights.clear(plan.points * plan.weight_size)
     biases.clear(shape.outputs)
     first, last = (vector * LANES for vector in team.share(shape.inputs // LANES))
     for start in loop(0, batch * plan.tiles, chunk):
@@ -296,17 +335,18 @@ def weight_gradient(
         sizes = plan.depth, chunk, shape.outputs
         wanted = plan.wanted(start + chunk, chunk, sizes, inputs=[images], outputs=[gradient, out])
         is_alone = team.size.equals(1)  # then the phases' rows are one run
-        for point in loop(plan.points):
-            for phase in loop(select(is_alone, 1, plan.phases**2)):
-                row = phase * shape.inputs + first
-                multiply(
-                    Matrix(weights + point * plan.weight_size + row * shape.outputs, shape.outputs),
-                    Matrix(inputs + point * plan.depth + row, 1, plan.input_size),
-                    Matrix(outputs + point * shape.outputs, plan.output_size),
-                    (select(is_alone, plan.depth, last - first), count, shape.outputs),
-                    wanted,
-                    adding=start > 0,
-                )
+        for product in plan.multipliers(inputs, plan.depth, count, shape.outputs, (first, last)):
+            for point in loop(plan.points):
+                for phase in loop(select(is_alone, 1, plan.phases**2)):
+                    row = phase * shape.inputs + first
+                    product(
+                        Matrix(weights + point * plan.weight_size + row * shape.outputs, shape.outputs),
+                        Matrix(inputs + point * plan.depth + row, 1, plan.input_size),
+                        Matrix(outputs + point * shape.outputs, plan.output_size),
+                        (select(is_alone, plan.depth, last - first), count, shape.outputs),
+                        wanted,
+                        adding=True,
+                    )
     for phase in loop(plan.phases**2):
         taps = plan.taps(result, phase, plan.spare)
         for position in loop(first * shape.outputs, last * shape.outputs, LANES):
