@@ -223,7 +223,8 @@ class Affine(Operation):
         out, shape = _empty(*inputs.shape[:-1], columns), dense.Product.of(batch, rows, columns)
         work = max(batch, 8) * mean.numel() // 2  # for a few samples, it is in reading the weights
         biases = bias if len(bias) == columns else bias.expand(columns).contiguous()
-        run_kernel(dense.forward, shape, work, out, inputs, biases, mean, *(spread or [None] * 3), batch)
+        kernel = dense.forward_few if batch <= dense.FEW_SAMPLES else dense.forward
+        run_kernel(kernel, shape, work, out, inputs, biases, mean, *(spread or [None] * 3), batch)
         return out, None
 
     def backward(

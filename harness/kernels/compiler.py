@@ -25,6 +25,8 @@ _FEATURES = (
 # How many vectors fit in registers. Kernels choose their blocks by it, but never the order of a sum.
 REGISTERS = 32 if "+avx512f" in _FEATURES.split(",") else 8
 STRIP = (8 if REGISTERS == 32 else 4) * LANES  # enough sums to keep the processor busy while each waits for its last
+# With AVX2's short vectors a sum's loads leave no slot free, and memory is better asked for between sums.
+PREFETCHES_IN_SUMS = REGISTERS == 32
 
 ELEMENTS = {torch.float32: FLOAT, torch.bfloat16: BFLOAT, torch.uint8: BYTE, torch.int64: INTEGER}
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [INTEGER] * 3)  # the arguments' address, this thread, how many threads

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.kernels.compiler import STRIP, Kernel, Team
+from harness.kernels.compiler import PREFETCHES_IN_SUMS, STRIP, Kernel, Team
 from harness.kernels.language import (
     INTEGER,
     LANES,
@@ -34,18 +34,19 @@ from harness.kernels.language import (
 
 _SAMPLES = 128  # that share one regrouping of the weights
 _BLOCK = WORD  # rows of the weights that are regrouped at a time
+FEW_SAMPLES = 5  # for so few, regrouping does not pay
+_STREAMS = 4  # rows of many weights that are read side by side, while as many more are asked for
 
 
 class Product(NamedTuple):
     inputs: int
     outputs: int
-    regroups: bool
     waits_for_memory: bool  # the weights are many, and each serves few samples
     rectified: bool = False  # whether a ReLU follows
 
     @classmethod
     def of(cls, batch: int, inputs: int, outputs: int) -> "Product":
-        return cls(inputs, outputs, batch >= 6, 6 <= batch <= WORD and inputs * outputs > 500_000)
+        return cls(inputs, outputs, batch <= WORD and inputs * outputs > 200_000)
 
 
 class Strip(NamedTuple):
@@ -186,9 +187,8 @@ def forward(
             fetcher.begin(first + _BLOCK, used[block + 1], count, products.value)
             for strip in strips_of(shape.outputs, width, team):
                 noise = weights.column_noise(strip)
-                if shape.regroups:
-                    for row in set_bits(used[block]):
-                        strip.store_regrouped(rows + row * width, weights.load(first + row, strip, noise))
+                for row in set_bits(used[block]):
+                    strip.store_regrouped(rows + row * width, weights.load(first + row, strip, noise))
                 for sample in loop(count):
                     place, values = sums + strip.start * count + sample * width, chunk + sample * shape.inputs + first
                     totals = [Variable(each) for each in strip.load_regrouped(place)]
@@ -196,20 +196,58 @@ def forward(
                         for total, start in zip(totals, strip.load(bias), strict=True):
                             total.value = start
                     for row in set_bits(masks[block * _SAMPLES + sample]):
-                        if shape.waits_for_memory:
+                        if shape.waits_for_memory and PREFETCHES_IN_SUMS:
                             fetcher.after_product()
-                        if shape.regroups:
-                            vectors = strip.load_regrouped(rows + row * width)
-                        else:
-                            vectors = weights.load(first + row, strip, noise)
-                        for total, vector in zip(totals, vectors, strict=True):
+                        for total, vector in zip(totals, strip.load_regrouped(rows + row * width), strict=True):
                             total.add_product(values[row], vector)
                     if blocks > 1:
                         strip.store_regrouped(place, [total.value for total in totals])
-                    if shape.regroups:
-                        fetcher.after_sample()
+                    fetcher.after_sample()
                     with when(block.equals(blocks - 1)):
                         results = [rectify(total.value) if shape.rectified else total.value for total in totals]
                         strip.store(out + (low + sample) * shape.outputs, results)
                         for offset, _ in strip.pieces:  # the next strip's
                             out.prefetch((low + sample) * shape.outputs + strip.start + width + offset)
+
+
+@Kernel
+def forward_few(
+    shape: Product,
+    team: Team,
+    out: Array,
+    inputs: Array,
+    bias: Array,
+    mean: Array,
+    sigma: Array | None,
+    a: Array,
+    b: Array,
+    batch: Value,
+) -> None:
+    """The same sums for a few samples, whose time goes to reading the weights. So whole rows are read, in order."""
+    weights, together = Weights(shape.outputs, mean, sigma, a, b), _STREAMS if shape.waits_for_memory else WORD
+    rows, count = scratch(shape.inputs + _STREAMS, INTEGER), Variable(0)  # those that any sample uses
+    for first in loop(0, shape.inputs, WORD):
+        used = Variable(0)
+        for sample in loop(batch):
+            values = inputs.load(sample * shape.inputs + first, left_of(shape.inputs, first, WORD), lanes=WORD)
+            used.value |= values.differs_from(0).bits()
+        for row in set_bits(used.value):
+            rows[count.value] = first + row
+            count.value += 1
+    for spare in range(_STREAMS):
+        rows[count.value + spare] = 0
+    for strip in strips_of(shape.outputs, STRIP, team):
+        for sample in loop(batch):
+            strip.store(out + sample * shape.outputs, strip.load(bias))
+    for low in loop(0, count.value, together):
+        for strip in strips_of(shape.outputs, STRIP, team):
+            noise = weights.column_noise(strip)
+            for sample in loop(batch):
+                totals = [Variable(each) for each in strip.load(out + sample * shape.outputs)]
+                for index in loop(low, minimum(low + together, count.value)):
+                    for offset, _ in strip.pieces * shape.waits_for_memory:
+                        weights.prefetch(rows[index + _STREAMS] * shape.outputs + strip.start + offset)
+                    factor = inputs[sample * shape.inputs + rows[index]]
+                    for total, vector in zip(totals, weights.load(rows[index], strip, noise), strict=True):
+                        total.add_product(factor, vector)
+                strip.store(out + sample * shape.outputs, [total.value for total in totals])

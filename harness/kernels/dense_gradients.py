@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from harness.kernels.compiler import REGISTERS, Kernel, Team
+from harness.kernels.compiler import PREFETCHES_IN_SUMS, REGISTERS, Kernel, Team
 from harness.kernels.dense import Strip, Weights, strips_of
 from harness.kernels.language import (
     INTEGER,
@@ -82,6 +82,12 @@ class _Stored(NamedTuple):
         self.gradient.store(position, gradient, count)
 
 
+def _ask_for(sinks: Sequence[Sink], piece: Value, start: Index, stop: Index) -> None:
+    for offset in loop(start, stop, LANES):
+        for sink in sinks:
+            sink.prefetch(piece + offset)
+
+
 def _hand_over(sinks: Sequence[Sink], weights: Weights, row: Value, strip: Strip, gradients: list[Value]) -> None:
     noisy = [
         each * (weights.a[row] * noise) for each, noise in zip(gradients, weights.column_noise(strip), strict=False)
@@ -123,12 +129,15 @@ def differentiate(
                     with when(low > 0):
                         for total, vector in zip(totals, strip.load_regrouped(place), strict=True):
                             total.value = vector
-                    # Each turn asks for one piece of the next block, and slowly, since a burst would stall the sums.
+                    # Each turn asks for one piece of the next block.
                     piece = (first + shape.rows) * shape.outputs + strip.start * shape.rows + row * strip.width
                     asked = Variable(0)
+                    wanted = strip.width if shape.waits_for_memory else select(is_last, strip.width, 0)
+                    if not PREFETCHES_IN_SUMS:
+                        _ask_for(sinks, piece, 0, wanted)
                     factors = weights.load(first + row, strip, weights.column_noise(strip))
                     for sample in set_bits(masks[row]):
-                        if shape.waits_for_memory:
+                        if shape.waits_for_memory and PREFETCHES_IN_SUMS:
                             for sink in sinks:
                                 sink.prefetch(piece + asked.value)
                             asked.value += strip.width // 12  # done after a dozen samples
@@ -139,10 +148,8 @@ def differentiate(
                         if input_gradient is not None:
                             dots.store(entry.value, dot)
                             entry.value += LANES
-                    wanted = strip.width if shape.waits_for_memory else select(is_last, strip.width, 0)
-                    for rest in loop(asked.value, wanted, LANES):
-                        for sink in sinks:
-                            sink.prefetch(piece + rest)
+                    if PREFETCHES_IN_SUMS:
+                        _ask_for(sinks, piece, asked.value, wanted)
                     with when(is_last.equals(0)):
                         strip.store_regrouped(place, [total.value for total in totals])
                     with when(is_last):
