@@ -97,6 +97,17 @@ def test_any_convolution_and_its_gradients(batch, inputs, outputs, window, extra
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("shape", "kernel", "stride"), [((11, 20, 20, 32), 4, 2), ((19, 9, 10, 80), 3, 1)])
+def test_channels_that_are_off_are_skipped_without_changing_a_bit(shape, kernel, stride):
+    torch.manual_seed(0)
+    quiet, busy = sparse(*shape) * (torch.rand(shape[0], 1, 1, shape[3]) < 0.3), torch.rand(shape)
+    assert_convolves(quiet, 128, kernel, stride)
+    busy[0], weights = quiet[0], (torch.randn(kernel, kernel, shape[3], 128) / 10, torch.randn(128))
+    convolve = Convolve(stride, (0, 0), (0, 0), True)
+    assert torch.equal(convolve(quiet, *weights)[0], convolve(busy, *weights)[0])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["enduro", "up_n_down", "robotank"])
 def test_the_first_layer_on_games_that_scroll(game):
     from ale_py import ALEInterface, LoggerMode, roms

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -22,20 +21,40 @@ WITHOUT_AVX512 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
+WITH_THE_BLOCKS_OF_AVX512 = """
+from harness.kernels import compiler
+compiler.REGISTERS, compiler.STRIP, compiler.PREFETCHES_IN_SUMS = 32, 128, True
+from benchmarks import same_bits
+same_bits.prepare_process("cpu")
+print(same_bits.weights_after(same_bits.overrides_of("rainbow")))
+"""
+ROOT = Path(__file__).parents[2]
+HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
+
+with_the_pinned_versions = pytest.mark.skipif(
+    not arithmetic._has_avx2() or same_bits.versions() != EXPECTED["versions"],
+    reason=f"the hashes are for x86-64 with AVX2, and {EXPECTED['versions']}",
+)
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not arithmetic._has_avx2(), reason="needs x86-64 with AVX2")
+@with_the_pinned_versions
 @pytest.mark.parametrize("variables", [{}, WITHOUT_AVX512], ids=["natively", "without AVX-512"])
 def test_agents_train_to_the_expected_bits(variables):
     """After a change that is meant to alter training: python -m benchmarks.same_bits > tests/run/same_bits.json"""
-    if any(metadata.version(name).partition("+")[0] != pinned for name, pinned in EXPECTED["versions"].items()):
-        pytest.skip(f"the hashes are for {EXPECTED['versions']}")
-    if variables and "avx512f" not in Path("/proc/cpuinfo").read_text():
+    if variables and not HAS_AVX512:
         pytest.skip("there is no AVX-512 to turn off")
-    command, root = [sys.executable, "-m", "benchmarks.same_bits"], Path(__file__).parents[2]
-    printed = subprocess.check_output(command, cwd=root, env=os.environ | variables)
-    assert json.loads(printed) == EXPECTED
+    command = [sys.executable, "-m", "benchmarks.same_bits"]
+    assert json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | variables)) == EXPECTED
+
+
+@pytest.mark.slow
+@with_the_pinned_versions
+@pytest.mark.skipif(HAS_AVX512, reason="they are this processor's own")
+def test_the_blocks_that_avx512_takes_give_the_same_bits(tmp_path):
+    command, variables = [sys.executable, "-c", WITH_THE_BLOCKS_OF_AVX512], {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output(command, cwd=ROOT, env=os.environ | variables, text=True)
+    assert printed.strip() == EXPECTED["weights_sha256"]["rainbow"]
 
 
 @pytest.mark.slow
