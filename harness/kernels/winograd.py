@@ -84,10 +84,47 @@ def _transform(matrix: np.ndarray, grid: Iterator[list[Value]]) -> Iterator[tupl
         yield i, j, _combination(matrix[i], [row[j] for row in half])
 
 
+class _Tiles:
+    """Scratch memory for some transformed tiles: [point, tile, channel]."""
+
+    def __init__(self, points: int, tiles: int, channels: int) -> None:
+        # One more cache line in a long stride, or what is read together would fall into one set of the cache.
+        self._points, self._channels, self._tile_stride = points, channels, channels + LANES * (channels > 128)
+        self.stride = tiles * self._tile_stride + LANES  # from point to point
+        self._elements, self._masks = scratch(points * self.stride), scratch(max(tiles, channels), INTEGER)
+
+    def tile(self, index: Value) -> Array:
+        return self._elements + index * self._tile_stride
+
+    def at(self, point: Value) -> Matrix:
+        return Matrix(self._elements + point * self.stride, self._tile_stride)
+
+    def transposed_at(self, point: Value, channel: Value) -> Matrix:
+        return Matrix(self._elements + point * self.stride + channel, 1, self._tile_stride)
+
+    def multipliers(
+        self, tiles: Value, columns: int, channels: tuple[Index, Index] | None = None
+    ) -> Iterator[Callable[..., None]]:
+        """The ways to multiply these by `columns` columns. A sample of their zeros lets just one of them run."""
+        if columns % STRIP:
+            yield multiply
+            return
+        found, (first, last) = Variable(0), channels or (0, self._channels)
+        for point in loop(self._points):
+            vectors = self.tile(point % tiles) + point * self.stride
+            for channel in loop(first, last, LANES):
+                found.value += count_bits(vectors.load(channel).differs_from(0).bits())
+        is_sparse = found.value < self._points * (last - first) * _SPARSE_PERCENT // 100
+        with when(is_sparse):
+            yield partial(multiply_sparse, self._masks)
+        with when(is_sparse.equals(0)):
+            yield multiply
+
+
 class _Plan:
     """How a layer is cut into tiles, and where things lie in scratch memory."""
 
-    def __init__(self, shape: Geometry) -> None:
+    def __init__(self, shape: Geometry, chunk: int) -> None:
         self.shape, taps = shape, shape.taps
 
         def products(tile: int) -> int:
@@ -99,14 +136,11 @@ class _Plan:
         self.tiles = math.ceil(shape.out_height / self.tile) * self.across  # of one sample
         self.phases = min(shape.stride, shape.kernel)  # along one axis
         self.points, self.depth = self.side**2, self.phases**2 * shape.inputs
-        # One more cache line in each stride, or what is read together would fall into one set of the cache.
-        self.input_size = self.points * self.depth + LANES  # of one tile
-        self.output_size = self.points * shape.outputs + LANES
-        self.weight_size = self.depth * shape.outputs + LANES  # of one point
+        self.inputs, self.outputs = (_Tiles(self.points, chunk, size) for size in (self.depth, shape.outputs))
+        self.weight_size = self.depth * shape.outputs + LANES  # of one point, with a spare line as in `_Tiles`
         # What lies outside an array is read from the first of these, and written to the second.
         self.blank, self.spare = scratch(shape.inputs * shape.outputs), scratch(shape.inputs * shape.outputs)
         self.blank.clear(shape.inputs * shape.outputs)
-        self._masks = scratch(max(_CHUNK, self.depth), INTEGER)
 
     def _pixels(
         self, maps: Array, size: tuple[int, int, int], sample: Value, ys: list[Value], xs: list[Value], outside: Array
@@ -155,24 +189,6 @@ class _Plan:
             if array is not None
         ]
 
-    def multipliers(
-        self, left: Array, size: int, tiles: Value, columns: int, span: tuple[Index, Index] | None = None
-    ) -> Iterator[Callable[..., None]]:
-        """The ways to multiply tiles of [point, size]. A sample of them, within `span` if given, lets one way run."""
-        if columns % STRIP:
-            yield multiply
-            return
-        found, (first, last) = Variable(0), span or (0, size)
-        for point in loop(self.points):
-            vectors = left + point % tiles * (self.points * size + LANES) + point * size
-            for position in loop(first, last, LANES):
-                found.value += count_bits(vectors.load(position).differs_from(0).bits())
-        is_sparse = found.value < self.points * (last - first) * _SPARSE_PERCENT // 100
-        with when(is_sparse):
-            yield partial(multiply_sparse, self._masks)
-        with when(is_sparse.equals(0)):
-            yield multiply
-
     def clear_unused_points(self, transformed: Array, tile: Value) -> None:
         """The point at infinity serves only a tile's last output, which at an edge may lie outside the map."""
         (_, y, x), points = self._corner(tile), np.arange(self.points).reshape(self.side, self.side)
@@ -180,7 +196,7 @@ class _Plan:
             if size % self.tile:
                 with when(start + self.tile > size):
                     for point in unused.tolist():
-                        (transformed + point * self.depth).clear(self.depth)
+                        (transformed + point * self.inputs.stride).clear(self.depth)
 
     def to_points(self, matrix: np.ndarray, grid: Iterator[list[Value]], target: Array, stride: int) -> None:
         for i, j, value in _transform(matrix, grid):
@@ -216,7 +232,7 @@ def _transform_inputs(plan: _Plan, target: Array, images: Array, tile: Value, fi
         pixels = plan.input_pixels(images, tile, phase, plan.blank)
         for channel in loop(first, last, LANES):
             place = target + phase * plan.shape.inputs + channel
-            plan.to_points(plan.transforms.inputs, _read(pixels, channel), place, plan.depth)
+            plan.to_points(plan.transforms.inputs, _read(pixels, channel), place, plan.inputs.stride)
     plan.clear_unused_points(target, tile)
 
 
@@ -235,27 +251,27 @@ def _transform_gradient(
             ]
         if sums is not None:
             sums.store(channel, sums.load(channel) + sum((sum(row, zeros()) for row in grid), zeros()))
-        plan.to_points(plan.transforms.outputs.T, iter(grid), target + channel, plan.shape.outputs)
+        plan.to_points(plan.transforms.outputs.T, iter(grid), target + channel, plan.outputs.stride)
 
 
 @Kernel
 def forward(shape: Geometry, team: Team, out: Array, images: Array, weight: Array, bias: Array, batch: Value) -> None:
-    plan = _Plan(shape)
+    plan = _Plan(shape, _CHUNK)
     weights = _transformed_weights(plan, weight, transposed=False)
-    inputs, outputs = scratch(_CHUNK * plan.input_size), scratch(_CHUNK * plan.output_size)
+    inputs, outputs = plan.inputs, plan.outputs
     first, last = team.share(batch * plan.tiles)
     for start in loop(first, last, _CHUNK):
         count = minimum(_CHUNK, last - start)
         for tile in loop(count):
-            _transform_inputs(plan, inputs + tile * plan.input_size, images, start + tile, 0, shape.inputs)
+            _transform_inputs(plan, inputs.tile(tile), images, start + tile, 0, shape.inputs)
         sizes = _CHUNK, plan.depth, shape.outputs
         wanted = plan.wanted(start + _CHUNK, _CHUNK, sizes, inputs=[images])
         wanted += plan.wanted(start, _CHUNK, sizes, outputs=[out])
-        for product in plan.multipliers(inputs, plan.depth, count, shape.outputs):
+        for product in inputs.multipliers(count, shape.outputs):
             for point in loop(plan.points):
                 product(
-                    Matrix(outputs + point * shape.outputs, plan.output_size),
-                    Matrix(inputs + point * plan.depth, plan.input_size),
+                    outputs.at(point),
+                    inputs.at(point),
                     Matrix(weights + point * plan.weight_size, shape.outputs),
                     (count, plan.depth, shape.outputs),
                     wanted,
@@ -263,8 +279,8 @@ def forward(shape: Geometry, team: Team, out: Array, images: Array, weight: Arra
         for tile in loop(count):
             pixels = plan.output_pixels(out, start + tile, plan.spare)
             for channel in loop(0, shape.outputs, LANES):
-                source, offset = outputs + tile * plan.output_size + channel, bias.load(channel)
-                for i, j, value in plan.from_points(plan.transforms.outputs, source, shape.outputs):
+                source, offset = outputs.tile(tile) + channel, bias.load(channel)
+                for i, j, value in plan.from_points(plan.transforms.outputs, source, outputs.stride):
                     pixels[i][j].store(channel, rectify(value + offset) if shape.rectified else value + offset)
 
 
@@ -272,7 +288,7 @@ def forward(shape: Geometry, team: Team, out: Array, images: Array, weight: Arra
 def input_gradient(
     shape: Geometry, team: Team, result: Array, gradient: Array, out: Array | None, weight: Array, batch: Value
 ) -> None:
-    plan, tap_size = _Plan(shape), shape.inputs * shape.outputs
+    plan, tap_size = _Plan(shape, _CHUNK), shape.inputs * shape.outputs
     flipped = scratch(shape.kernel**2 * tap_size)
     for row in loop(0, shape.kernel**2 * shape.inputs, LANES):
         target = flipped + row // shape.inputs * tap_size + row % shape.inputs
@@ -280,20 +296,20 @@ def input_gradient(
             for lane in range(LANES):
                 target[output * shape.inputs + lane] = weight[(row + lane) * shape.outputs + output]
     weights = _transformed_weights(plan, flipped, transposed=True)
-    inputs, outputs = scratch(_CHUNK * plan.input_size), scratch(_CHUNK * plan.output_size)
+    inputs, outputs = plan.inputs, plan.outputs
     first, last = (sample * plan.tiles for sample in team.share(batch))  # whole samples, as their tiles overlap
     for start in loop(first, last, _CHUNK):
         count = minimum(_CHUNK, last - start)
         for tile in loop(count):
-            _transform_gradient(plan, outputs + tile * plan.output_size, gradient, out, start + tile)
+            _transform_gradient(plan, outputs.tile(tile), gradient, out, start + tile)
         sizes = _CHUNK, shape.outputs, plan.depth
         wanted = plan.wanted(start + _CHUNK, _CHUNK, sizes, outputs=[gradient, out])
         wanted += plan.wanted(start, _CHUNK, sizes, inputs=[result])
-        for product in plan.multipliers(outputs, shape.outputs, count, plan.depth):
+        for product in outputs.multipliers(count, plan.depth):
             for point in loop(plan.points):
                 product(
-                    Matrix(inputs + point * plan.depth, plan.input_size),
-                    Matrix(outputs + point * shape.outputs, plan.output_size),
+                    inputs.at(point),
+                    outputs.at(point),
                     Matrix(weights + point * plan.weight_size, plan.depth),
                     (count, shape.outputs, plan.depth),
                     wanted,
@@ -304,8 +320,8 @@ def input_gradient(
             for phase in loop(plan.phases**2):
                 pixels = plan.input_pixels(result, start + tile, phase, plan.spare)
                 for channel in loop(0, shape.inputs, LANES):
-                    source = inputs + tile * plan.input_size + phase * shape.inputs + channel
-                    for i, j, value in plan.from_points(plan.transforms.inputs.T, source, plan.depth):
+                    source = inputs.tile(tile) + phase * shape.inputs + channel
+                    for i, j, value in plan.from_points(plan.transforms.inputs.T, source, inputs.stride):
                         pixels[i][j].store(channel, pixels[i][j].load(channel) + value)
 
 
@@ -321,28 +337,28 @@ def weight_gradient(
     batch: Value,
 ) -> None:
     """Threads share out the input channels, so that each sum runs over the whole batch in order."""
-    plan, chunk = _Plan(shape), _GRADIENT_CHUNK
+    plan, chunk = _Plan(shape, _GRADIENT_CHUNK), _GRADIENT_CHUNK
     weights, biases = scratch(plan.points * plan.weight_size), scratch(shape.outputs)
-    inputs, outputs = scratch(chunk * plan.input_size), scratch(chunk * plan.output_size)
+    inputs, outputs = plan.inputs, plan.outputs
     weights.clear(plan.points * plan.weight_size)
     biases.clear(shape.outputs)
     first, last = (vector * LANES for vector in team.share(shape.inputs // LANES))
     for start in loop(0, batch * plan.tiles, chunk):
         count = minimum(chunk, batch * plan.tiles - start)
         for tile in loop(count):
-            _transform_inputs(plan, inputs + tile * plan.input_size, images, start + tile, first, last)
-            _transform_gradient(plan, outputs + tile * plan.output_size, gradient, out, start + tile, biases)
+            _transform_inputs(plan, inputs.tile(tile), images, start + tile, first, last)
+            _transform_gradient(plan, outputs.tile(tile), gradient, out, start + tile, biases)
         sizes = plan.depth, chunk, shape.outputs
         wanted = plan.wanted(start + chunk, chunk, sizes, inputs=[images], outputs=[gradient, out])
         is_alone = team.size.equals(1)  # then the phases' rows are one run
-        for product in plan.multipliers(inputs, plan.depth, count, shape.outputs, (first, last)):
+        for product in inputs.multipliers(count, shape.outputs, (first, last)):
             for point in loop(plan.points):
                 for phase in loop(select(is_alone, 1, plan.phases**2)):
                     row = phase * shape.inputs + first
                     product(
                         Matrix(weights + point * plan.weight_size + row * shape.outputs, shape.outputs),
-                        Matrix(inputs + point * plan.depth + row, 1, plan.input_size),
-                        Matrix(outputs + point * shape.outputs, plan.output_size),
+                        inputs.transposed_at(point, row),
+                        outputs.at(point),
                         (select(is_alone, plan.depth, last - first), count, shape.outputs),
                         wanted,
                         adding=True,
