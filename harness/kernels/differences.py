@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from harness.kernels.compiler import REGISTERS, Kernel, Team
 from harness.kernels.geometry import Geometry
 from harness.kernels.language import (
+    FLOAT,
+    INT16,
     INTEGER,
     LANES,
     WORD,
@@ -51,8 +53,9 @@ class _Plan:
     and the last column stands for all outputs to the right of it.
     """
 
-    def __init__(self, shape: Geometry) -> None:
+    def __init__(self, shape: Geometry, screens: Array) -> None:
         self.shape, self.columns = shape, shape.taps + 1
+        self._screens, self._has_bytes = screens, screens.element_size == 1
         self.blocks, self.block_rows = shape.out_width + shape.taps - 1, shape.out_height + shape.taps - 1
         self.line = max(8, 1 << (shape.stride * shape.inputs - 1).bit_length())  # room for one line of a block
         self.entries = shape.stride * self.line
@@ -62,7 +65,8 @@ class _Plan:
         self.channels = LANES * _largest_divisor(shape.outputs // LANES, room // self.rows)
         self.entry_size = self.rows * self.columns * self.channels
         self.table_size = self.entries * shape.taps * self.columns * shape.outputs
-        self.values = scratch(self.blocks * self.entries)  # of the present row of blocks
+        # Of the present row of blocks. Bytes' differences fit in half the room, and few are ever needed as floats.
+        self.values = scratch(self.blocks * self.entries, INT16 if self._has_bytes else FLOAT)
         self.masks = scratch(self.blocks * self.words, INTEGER)
         self.masks.clear(self.blocks * self.words)
         self.places = [
@@ -87,8 +91,8 @@ class _Plan:
                 if pixel < shape.kernel:
                     yield pixel, entry % shape.inputs, start + (entry * self.entry_size + column * self.channels)
 
-    def take_differences(self, screens: Array, sample: Value, block_row: Value) -> None:
-        shape, piece = self.shape, self.shape.stride * self.shape.inputs
+    def take_differences(self, sample: Value, block_row: Value) -> None:
+        screens, shape, piece = self._screens, self.shape, self.shape.stride * self.shape.inputs
         length = shape.width * shape.inputs
         for line in loop(shape.stride):
             y = block_row * shape.stride + line - shape.top
@@ -97,7 +101,8 @@ class _Plan:
             def read(start: int, source: Array = source) -> Value:
                 skipped = max(0, -start)
                 count = min(piece, length - start) - skipped
-                found = source.load(start + skipped, count, lanes=self.line)
+                found = source.load_raw(start + skipped, count, self.line)
+                found = found.widened(INT16) if self._has_bytes else found
                 return found.lanes([lane - skipped if lane >= skipped else None for lane in range(self.line)])
 
             masks = [(block * self.words * WORD + line * self.line) // 8 for block in range(self.blocks)]
@@ -120,7 +125,7 @@ class _Plan:
         for word in range(self.words):
             values, entries = self.values + block * self.entries + word * WORD, part + word * WORD * self.entry_size
             for bit in set_bits(self.masks[block * self.words + word]):
-                yield values[bit], entries + bit * self.entry_size
+                yield values[bit].as_float(), entries + bit * self.entry_size
 
     def fetch_ahead(self, output_row: Array, x: Value) -> None:
         for channel in range(0, self.channels, LANES):
@@ -159,12 +164,12 @@ def _running_sums(plan: _Plan, weight: Array, scale: float) -> Array:
 
 @Kernel
 def forward(shape: Geometry, team: Team, out: Array, screens: Array, weight: Array, bias: Array, batch: Value) -> None:
-    plan, row_size = _Plan(shape), shape.out_width * shape.outputs
+    plan, row_size = _Plan(shape, screens), shape.out_width * shape.outputs
     table, spare = _running_sums(plan, weight, screens.unit), scratch(row_size)
     spare.clear(row_size)
     for sample in loop(*team.share(batch)):
         for block_row in loop(plan.block_rows):
-            plan.take_differences(screens, sample, block_row)
+            plan.take_differences(sample, block_row)
             for tap, first in plan.groups():
                 targets = [
                     plan.output_row(out, sample, block_row - tap - row, spare) + first for row in range(plan.rows)
@@ -203,7 +208,7 @@ def weight_gradient(
     batch: Value,
 ) -> None:
     """Gives PARTS of each gradient, for the caller to add up."""
-    plan, row_size = _Plan(shape), shape.out_width * shape.outputs
+    plan, row_size = _Plan(shape, screens), shape.out_width * shape.outputs
     table, blank = scratch(plan.table_size), scratch(row_size)
     blank.clear(row_size)
     for share in loop(*team.share(PARTS)):
@@ -212,7 +217,7 @@ def weight_gradient(
         biases.clear(shape.outputs)
         for sample in loop(share * batch // PARTS, (share + 1) * batch // PARTS):
             for block_row in loop(plan.block_rows):
-                plan.take_differences(screens, sample, block_row)
+                plan.take_differences(sample, block_row)
                 for tap, first in plan.groups():
                     rows = [
                         [

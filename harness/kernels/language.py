@@ -16,8 +16,9 @@ from llvmlite import ir
 LANES = 16  # floats in a vector, and in a cache line
 WORD = 64  # bits in a mask
 
-FLOAT, INTEGER, INT32, BYTE = ir.FloatType(), ir.IntType(64), ir.IntType(32), ir.IntType(8)
-BFLOAT = ir.IntType(16)  # the upper half of a float
+FLOAT = ir.FloatType()
+INTEGER, INT32, INT16, BYTE = map(ir.IntType, (64, 32, 16, 8))
+BFLOAT = INT16  # the upper half of a float
 _BIT = ir.IntType(1)
 
 
@@ -120,9 +121,13 @@ class Value:
         """A vector of truths as a mask."""
         return Value(Writer.builder.zext(Writer.builder.bitcast(self.code, ir.IntType(self.code.type.count)), INTEGER))
 
-    def widened(self) -> "Value":
-        """A vector of short masks as whole ones."""
-        return Value(Writer.builder.zext(self.code, ir.VectorType(INTEGER, self.code.type.count)))
+    def widened(self, kind: Any) -> "Value":
+        """A vector of unsigned integers as longer ones."""
+        return Value(Writer.builder.zext(self.code, ir.VectorType(kind, self.code.type.count)))
+
+    def as_float(self) -> "Value":
+        """Of one number."""
+        return self if self.code.type == FLOAT else Value(Writer.builder.sitofp(self.code, FLOAT))
 
     def total(self) -> "Value":
         """The sum of the lanes, by halves."""
@@ -238,8 +243,8 @@ class Array:
         place = Array(self._as(BYTE, 0))._as(kind, byte)
         Writer.builder.store(Writer.builder.bitcast(truths.code, kind), place, align=1)
 
-    def load(self, position: Index, count: Index = LANES, *, lanes: int = LANES) -> Value:
-        """A vector of `count` elements, filled up with zeros."""
+    def load_raw(self, position: Index, count: Index, lanes: int) -> Value:
+        """A vector of `count` elements as they are stored, filled up with zeros."""
         builder, kind = Writer.builder, ir.VectorType(self._kind, lanes)
         if isinstance(count, Value):
             name, place = f"llvm.masked.load.{_suffix(kind)}.p0", self._as(kind, position)
@@ -252,13 +257,18 @@ class Array:
             )
             if count < lanes:
                 code = Value(code).lanes([lane if lane < count else None for lane in range(lanes)]).code
+        return Value(code)
+
+    def load(self, position: Index, count: Index = LANES, *, lanes: int = LANES) -> Value:
+        raw = self.load_raw(position, count, lanes)
         if self._kind == BYTE:
-            return Value(builder.sitofp(builder.zext(code, ir.VectorType(INT32, lanes)), ir.VectorType(FLOAT, lanes)))
-        return _from_bfloat(code) if self._kind == BFLOAT else Value(code)
+            return Value(Writer.builder.sitofp(raw.widened(INT32).code, ir.VectorType(FLOAT, lanes)))
+        return _from_bfloat(raw.code) if self._kind == BFLOAT else raw
 
     def store(self, position: Index, vector: Value, count: Index | None = None) -> None:
         """Writes the vector, or its first `count` lanes."""
-        code = {BFLOAT: _to_bfloat, BYTE: _to_bytes}.get(self._kind, lambda same: same.code)(vector)
+        is_stored_so = vector.code.type.element == self._kind
+        code = vector.code if is_stored_so else {BFLOAT: _to_bfloat, BYTE: _to_bytes}[self._kind](vector)
         if isinstance(count, Value):
             name, place = f"llvm.masked.store.{_suffix(code.type)}.p0", self._as(code.type, position)
             call(name, ir.VoidType(), code, place, INT32(1), _first_lanes(count, code.type.count))
@@ -309,7 +319,7 @@ def _to_bytes(vector: Value) -> Any:
 
 def scratch(count: Index, kind: Any = FLOAT) -> Array:
     """Memory of this thread's own, on a cache line, until the kernel returns. Not for use inside a loop or branch."""
-    size = (count + LANES - 1) // LANES * LANES * (4 if kind == FLOAT else 8)
+    size = (count + LANES - 1) // LANES * LANES * (8 if kind == INTEGER else 4)
     Writer.allocations.append(call("aligned_alloc", BYTE.as_pointer(), INTEGER(64), *_alike(size)))
     return Array(Writer.builder.bitcast(Writer.allocations[-1], kind.as_pointer()))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.kernels.compiler import REGISTERS, STRIP, Kernel, Team
 from harness.kernels.language import (
     INT32,
+    INTEGER,
     LANES,
     WORD,
     Array,
@@ -107,7 +108,7 @@ def _mark(masks: Array, left: Matrix, rows: Index, first: Value, inner: Index) -
         for step in loop(inner):
             marks.value |= select(left.elements.load(step * left.column_stride + row).differs_from(0), bit.value, 0)
             bit.value += bit.value
-        masks.store(row, marks.value.widened())
+        masks.store(row, marks.value.widened(INTEGER))
 
 
 def multiply_sparse(
