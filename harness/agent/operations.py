@@ -17,7 +17,7 @@ from harness.agent.capture.tape import run_kernel
 from harness.kernels import dense, dense_gradients, differences, matrix, normalization, perturbations, winograd
 from harness.kernels.compiler import Kernel
 from harness.kernels.geometry import Geometry
-from harness.kernels.language import LANES, WORD
+from harness.kernels.language import LANES
 
 _WEIGHTS_ONLY = ContextVar("weights_only", default=False)
 
@@ -232,9 +232,7 @@ class Affine(Operation):
     ) -> Gradients:
         (rows, columns), batch = mean.shape, inputs.numel() // len(mean)
         skips_zeros = not wants_input or (self.after_relu and _WEIGHTS_ONLY.get())
-        shape = dense_gradients.Gradients(
-            rows, columns, (2 if batch <= WORD else 4) * LANES, skips_zeros, batch <= 4 * WORD
-        )
+        shape = dense_gradients.Gradients.of(batch, rows, columns, skips_zeros)
         input_gradient, bias_gradient = torch.empty_like(inputs) if wants_input else None, _empty(columns)
         weight_gradients = torch.empty_like(mean), torch.empty_like(spread[0]) if spread else None
         results, weights = (input_gradient, bias_gradient, *weight_gradients), (mean, *(spread or [None] * 3))

@@ -1,7 +1,7 @@
 """The gradients of `dense.forward`. Here it is the outputs' gradient that is regrouped by strips."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from harness.kernels.compiler import PREFETCHES_IN_SUMS, REGISTERS, Kernel, Team
@@ -14,6 +14,7 @@ from harness.kernels.language import (
     Index,
     Value,
     Variable,
+    count_bits,
     left_of,
     loop,
     minimum,
@@ -32,6 +33,12 @@ class Gradients(NamedTuple):
     rows: int  # of the weights, that are worked on together; a multiple of LANES
     skips_zeros: bool  # if not, an input of zero gets its gradient too
     waits_for_memory: bool  # each weight serves few samples
+    by_whole_rows: bool  # memory streams best so, where the second-level cache feeds the sums fast enough
+
+    @classmethod
+    def of(cls, batch: int, inputs: int, outputs: int, skips_zeros: bool) -> "Gradients":
+        rows, by_whole_rows = (2 if batch <= WORD else 4) * LANES, REGISTERS < 32 and batch * outputs <= 32_768
+        return cls(inputs, outputs, rows, skips_zeros, batch <= 4 * WORD, by_whole_rows and batch <= WORD)
 
 
 def _regrouped(outputs: int, width: int, team: Team, gradient: Array, bias_gradient: Array, batch: Value) -> Array:
@@ -97,6 +104,19 @@ def _hand_over(sinks: Sequence[Sink], weights: Weights, row: Value, strip: Strip
             sink.take(row * weights.outputs + strip.start + offset, vector, count)
 
 
+def _visits(shape: Gradients, width: int, first: Value) -> Iterator[tuple[Value, Strip, Value]]:
+    """A loop over a block's rows and strips, each with a piece of the weights to ask for meanwhile."""
+    rows = minimum(shape.rows, shape.inputs - first)
+    if shape.by_whole_rows:
+        for row in loop(rows):
+            for strip in strips_of(shape.outputs, width):
+                yield row, strip, (first + row + 1) * shape.outputs + strip.start
+        return
+    for strip in strips_of(shape.outputs, width):
+        for row in loop(rows):
+            yield row, strip, (first + shape.rows) * shape.outputs + strip.start * shape.rows + row * strip.width
+
+
 def differentiate(
     shape: Gradients,
     team: Team,
@@ -116,44 +136,45 @@ def differentiate(
     unfinished = scratch(shape.rows * math.ceil(shape.outputs / width) * width)  # from one WORD of samples to the next
     dots = scratch(WORD * shape.rows * LANES)  # the lanes of each marked input's gradient, before they are added up
     dots.clear(minimum(batch, WORD) * (shape.rows * LANES))
+    entries = scratch(shape.rows + 1, INTEGER)  # where each row's dots begin
+    entries[0] = 0
     for block in loop(*team.share(math.ceil(shape.inputs / shape.rows))):
         first = block * shape.rows
         for low in loop(0, batch, WORD):
             count, is_last = minimum(WORD, batch - low), low + WORD >= batch
             _mark_samples(shape, inputs + low * shape.inputs, first, count, values, masks)
-            for strip in strips_of(shape.outputs, width):
-                samples, entry = strips + strip.start * batch + low * width, Variable(0)
-                for row in loop(minimum(shape.rows, shape.inputs - first)):
-                    place = unfinished + strip.start * shape.rows + row * width
-                    totals = [Variable(zeros()) for _ in strip.pieces]
-                    with when(low > 0):
-                        for total, vector in zip(totals, strip.load_regrouped(place), strict=True):
-                            total.value = vector
-                    # Each turn asks for one piece of the next block.
-                    piece = (first + shape.rows) * shape.outputs + strip.start * shape.rows + row * strip.width
-                    asked = Variable(0)
-                    wanted = strip.width if shape.waits_for_memory else select(is_last, strip.width, 0)
-                    if not PREFETCHES_IN_SUMS:
-                        _ask_for(sinks, piece, 0, wanted)
-                    factors = weights.load(first + row, strip, weights.column_noise(strip))
-                    for sample in set_bits(masks[row]):
-                        if shape.waits_for_memory and PREFETCHES_IN_SUMS:
-                            for sink in sinks:
-                                sink.prefetch(piece + asked.value)
-                            asked.value += strip.width // 12  # done after a dozen samples
-                        vectors, dot = strip.load_regrouped(samples + sample * width), dots.load(entry.value)
-                        for total, factor, vector in zip(totals, factors, vectors, strict=True):
-                            total.add_product(values[sample * shape.rows + row], vector)
-                            dot = multiply_add(factor, vector, dot)
-                        if input_gradient is not None:
-                            dots.store(entry.value, dot)
-                            entry.value += LANES
-                    if PREFETCHES_IN_SUMS:
-                        _ask_for(sinks, piece, asked.value, wanted)
-                    with when(is_last.equals(0)):
-                        strip.store_regrouped(place, [total.value for total in totals])
-                    with when(is_last):
-                        _hand_over(sinks, weights, first + row, strip, [total.value for total in totals])
+            for row in loop(shape.rows):
+                entries[row + 1] = entries[row] + count_bits(masks[row]) * LANES
+            for row, strip, piece in _visits(shape, width, first):
+                samples, entry = strips + strip.start * batch + low * width, Variable(entries[row])
+                place = unfinished + strip.start * shape.rows + row * width
+                totals = [Variable(zeros()) for _ in strip.pieces]
+                with when(low > 0):
+                    for total, vector in zip(totals, strip.load_regrouped(place), strict=True):
+                        total.value = vector
+                asked = Variable(0)
+                wanted = strip.width if shape.waits_for_memory else select(is_last, strip.width, 0)
+                if not PREFETCHES_IN_SUMS:
+                    _ask_for(sinks, piece, 0, wanted)
+                factors = weights.load(first + row, strip, weights.column_noise(strip))
+                for sample in set_bits(masks[row]):
+                    if shape.waits_for_memory and PREFETCHES_IN_SUMS:
+                        for sink in sinks:
+                            sink.prefetch(piece + asked.value)
+                        asked.value += strip.width // 12  # done after a dozen samples
+                    vectors, dot = strip.load_regrouped(samples + sample * width), dots.load(entry.value)
+                    for total, factor, vector in zip(totals, factors, vectors, strict=True):
+                        total.add_product(values[sample * shape.rows + row], vector)
+                        dot = multiply_add(factor, vector, dot)
+                    if input_gradient is not None:
+                        dots.store(entry.value, dot)
+                        entry.value += LANES
+                if PREFETCHES_IN_SUMS:
+                    _ask_for(sinks, piece, asked.value, wanted)
+                with when(is_last.equals(0)):
+                    strip.store_regrouped(place, [total.value for total in totals])
+                with when(is_last):
+                    _hand_over(sinks, weights, first + row, strip, [total.value for total in totals])
             if input_gradient is not None:
                 _store_input_gradients(shape, input_gradient + low * shape.inputs, first, count, values, masks, dots)
 

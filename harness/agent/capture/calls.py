@@ -62,12 +62,25 @@ def _as_a_kernel(name: str, arguments: tuple, result: Tensor) -> Launch | None:
     return Launch(kernel, None, *tensors, result.numel()) if fits else None
 
 
+def _mean(out: Tensor, values: Tensor, axes: list[int], keep: bool = False) -> Callable[[], None]:
+    """As torch makes it, but for its slow way to the division."""
+    sums, count = out.numpy(), values.numel() // out.numel()
+
+    def compute() -> None:
+        torch.sum(values, axes, keep, out=out)
+        np.divide(sums, count, sums)
+
+    return compute
+
+
 def writing_into(operation: Any, arguments: tuple, options: dict[str, Any], result: Any) -> Callable[[], Any]:
     """The same operation, but putting its result where the recorded one is."""
     if launch := _as_a_kernel(operation.name(), arguments, result):
         return launch
     if operation.name() in _IN_NUMPY and not options and _suits_numpy(arguments, result):
         return _IN_NUMPY[operation.name()](result.numpy(), *tree_map_only(Tensor, Tensor.numpy, arguments))
+    if operation.name() == "aten::mean.dim" and not options and result.dtype == torch.float32:
+        return _mean(result, *arguments)
     if operation.name() in _DIRECT:
         return _DIRECT[operation.name()](result, *arguments)
     if (name := operation.overloadpacket.__name__) in _PUBLIC:
