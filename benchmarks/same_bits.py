@@ -58,5 +58,8 @@ def weights_after(overrides: str) -> str:
 if __name__ == "__main__":
     prepare_process("cpu")
     chosen = {overrides: overrides for overrides in sys.argv[1:]} or {agent: overrides_of(agent) for agent in RUNS}
-    hashes = {name: weights_after(overrides) for name, overrides in chosen.items()}
+    hashes = {}
+    for name, overrides in chosen.items():
+        hashes[name] = weights_after(overrides)
+        print(name, hashes[name], file=sys.stderr)  # under qemu each takes minutes
     print(json.dumps({"versions": versions(), "weights_sha256": hashes}, indent=2))
