@@ -1,7 +1,8 @@
 """Makes torch round alike on every x86-64 processor with AVX2, as the kernels do by themselves.
 
 The libraries read these variables once, on loading or at their first operation, so this module imports nothing
-heavy and comes first.
+heavy and comes first. MKL is left free: pinned, it would make a user's `nn.Linear` three times slower. The built-in
+parts keep off it instead, through `agent/algebra.py`.
 """
 
 import os
@@ -12,8 +13,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from harness.settings import Settings
-
-_GROUPS_WITH_LAYERS = ("network", "torso", "auxiliary")
 
 
 def _has_avx2() -> bool:
@@ -28,13 +27,6 @@ def pin() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if _has_avx2():
         os.environ["ATEN_CPU_CAPABILITY"] = "avx2"  # softmax sums in another order with AVX-512
-        os.environ["MKL_CBWR"] = "COMPATIBLE"  # or its products and functions differ between Intel and AMD
-
-
-def free_for_own_layers(settings: "Settings") -> None:
-    """The stock layers hardly use MKL. Pinned, it would make a user's `nn.Linear` several times slower."""
-    if not all(getattr(settings, group).target.startswith("harness.") for group in _GROUPS_WITH_LAYERS):
-        os.environ.pop("MKL_CBWR", None)
 
 
 def processor_bound(settings: "Settings") -> list[str]:

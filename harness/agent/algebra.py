@@ -1,9 +1,39 @@
-"""Linear algebra from products and sums alone. torch's own goes to MKL, which rounds differently on Intel and AMD."""
+"""What torch would hand to MKL, which rounds differently on Intel and AMD, built from products and sums instead."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from harness.agent.capture.tape import run_noted
+from harness.agent.operations import Operation
+from harness.kernels import series
+
 _FIRST_ITERATIONS = 15  # as torch's
+
+
+@dataclass(frozen=True)
+class _Series(Operation):
+    in_torch: Callable[[Tensor], Tensor]
+    summed: Callable[[np.ndarray, np.ndarray], None]
+
+    def plain(self, *operands: Tensor) -> Tensor:
+        return self.in_torch(*operands)
+
+    def fits_kernels(self, *operands: Tensor) -> bool:
+        return operands[0].dtype == torch.float32 and not operands[0].requires_grad
+
+    def forward(self, *operands: Tensor) -> tuple[Tensor, None]:
+        tensors = torch.empty_like(operands[0]), *operands
+        run_noted(partial(self.summed, *(each.numpy().ravel() for each in tensors)), tensors)
+        return tensors[0], None
+
+
+cosine = _Series(torch.cos, series.cosine)
+normal_cdf = _Series(torch.special.ndtr, series.normal_cdf)
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:

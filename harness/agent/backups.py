@@ -56,6 +56,6 @@ class Munchausen(Backup):
         log_policy = (estimates.target_current() / self.temperature).log_softmax(dim=1)
         bonus = (self.temperature * log_policy.gather(1, batch.action.unsqueeze(1)).squeeze(1)).clamp(min=self.floor)
         next_log_policy = (estimates.target_next / self.temperature).log_softmax(dim=1)
-        next_policy = next_log_policy.exp()
+        next_policy = next_log_policy.softmax(dim=1)  # `exp` rounds differently on Intel and AMD
         entropy = -(next_policy * next_log_policy).sum(dim=1)
         return next_policy, batch.reward + self.scale * bonus + batch.discount * self.temperature * entropy

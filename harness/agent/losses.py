@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harness.agent.algebra import dot
+from harness.agent.algebra import dot, normal_cdf
 from harness.agent.part import Part
 from harness.errors import UserError
 from harness.settings import Period, Positive, Real, checked
@@ -161,7 +161,7 @@ class GaussianHistogram(Loss):
 
     def histogram(self, returns: Tensor) -> Tensor:
         """[B, 1] to [B, bins]. Far outside the range no mass would be left to normalize, hence the clamp."""
-        below = torch.special.ndtr((self.edges - returns.clamp(*self._range)) / (self.deviation_in_bins * self._width))
+        below = normal_cdf((self.edges - returns.clamp(*self._range)) / (self.deviation_in_bins * self._width))
         return (below[:, 1:] - below[:, :-1]) / (below[:, -1:] - below[:, :1])
 
     def forward(self, predicted: Tensor, target: Target) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from harness.agent.algebra import cosine
 from harness.agent.blueprint import Blueprint, Layout
 from harness.agent.layers import Dense, Initialization, LayerNormReLU
 from harness.agent.part import Part
@@ -247,7 +248,7 @@ class Implicit(TorsoAndHead):
     def _quantiles(self, features: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The quantiles [B, actions, count], and their fractions [B, count]."""
         fractions = self.noise.uniform(len(features) * count).view(-1, count)
-        embedded = self.embedding((fractions.unsqueeze(2) * self.frequencies).cos()).relu()  # [B, count, F]
+        embedded = self.embedding(cosine(fractions.unsqueeze(2) * self.frequencies)).relu()  # [B, count, F]
         # A product of two ReLUs is as good as one for `after_relu`: where it is zero, neither needs a gradient.
         quantiles = super().decode((features.unsqueeze(1) * embedded).flatten(0, 1))
         return quantiles.view(len(features), count, -1).transpose(1, 2), fractions

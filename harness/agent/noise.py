@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harness.agent.algebra import normal_cdf
 from harness.agent.gpu_operations import SignedRootsOnGpu
 from harness.agent.operations import SignedRoots
 
@@ -28,4 +29,4 @@ class Noise:
         return (SignedRoots if self.device.type == "cpu" else SignedRootsOnGpu)()(self.normal(count))
 
     def uniform(self, count: int) -> Tensor:
-        return torch.special.ndtr(self.normal(count))
+        return normal_cdf(self.normal(count))

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from harness.errors import UserError
 from harness.record.folder import RunFolder, find_runs
-from harness.settings import Settings, parse_settings
 
 if TYPE_CHECKING:
     from harness.config.request import Request
@@ -102,10 +101,6 @@ def clean(options: Namespace) -> int:
     return 0
 
 
-def _settings(options: Namespace) -> Settings:
-    return parse_settings(RunFolder(options.path).read().config)
-
-
 def _device(options: Namespace) -> str:
     import torch
 
@@ -129,7 +124,7 @@ def evaluate(options: Namespace) -> int:
     if options.episodes > 100_000:
         raise UserError("--episodes takes at most 100,000.")
     device = _device(options)
-    prepare_process(device, _settings(options))
+    prepare_process(device)
     settings, weights, frames = open_run(RunFolder(options.path), options.weights, trust_code=options.trust_code)
     rows = evaluate(settings, weights, options.episodes, f"evaluate {options.seed}", device)
     scores = [row["score"] for row in rows]
@@ -150,7 +145,7 @@ def play(options: Namespace) -> int:
     from harness.run.process import prepare_process
 
     path = options.out or options.path / "play.mp4"
-    prepare_process("cpu", _settings(options))
+    prepare_process("cpu")
     settings, weights, _ = open_run(RunFolder(options.path), options.weights, trust_code=options.trust_code)
     if path.suffix.lower() != ".mp4" or not path.parent.is_dir():
         raise UserError(f"--out {path} must be an .mp4 file in a folder that exists.")

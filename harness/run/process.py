@@ -14,7 +14,6 @@ import torch
 from harness import arithmetic, machine
 from harness.envs.lanes import Lanes
 from harness.errors import UserError
-from harness.settings import Settings
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 _HUGE_PAGE_BYTES = 2**29
@@ -34,11 +33,9 @@ def _tune_allocator() -> None:
         libc.free(ctypes.c_void_p(start))
 
 
-def prepare_process(device: str, settings: Settings | None = None) -> None:
-    """Before torch's first operation. Give the `settings` of the run that the process is for, if there is one."""
+def prepare_process(device: str) -> None:
+    """Before torch's first operation."""
     arithmetic.pin()
-    if settings:
-        arithmetic.free_for_own_layers(settings)
     if platform.libc_ver()[0] == "glibc":
         _tune_allocator()
     np.finfo(np.float32), np.finfo(np.float64)  # older NumPy works these out on first use, and needs denormals to

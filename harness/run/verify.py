@@ -71,7 +71,7 @@ def verify(
     if frames is not None:
         steps = min(steps, math.ceil(frames / per_step / period) * period)  # a metrics row checks the weights too
 
-    prepare_process(device, settings)
+    prepare_process(device)
     edited = code_copy.use_for_playback(folder, record, trust=trust_code, may_differ=True)
     notes = _circumstances(record, settings, device) + [f"Since it ran: {name} was edited" for name in edited]
     if edited and record.user_files:

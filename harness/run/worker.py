@@ -87,7 +87,7 @@ class _Worker:
     def _train(self, mirror: Mirror) -> None:
         record, settings = self._record, self._settings
         with self._stop.immediately():
-            prepare_process(self._placement.device, settings)
+            prepare_process(self._placement.device)
             self._check_and_load_code()
             with self._inheriting() as origin:
                 if origin and origin.needs_no_training(settings):

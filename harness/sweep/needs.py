@@ -97,7 +97,7 @@ def _needs(settings: Settings) -> Needs:
 
 
 def _check_parts(settings: Settings) -> None:
-    prepare_process("cpu", settings)
+    prepare_process("cpu")
     check_resumable(settings, spaces_of(settings.game, settings.protocol))
 
 

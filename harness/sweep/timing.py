@@ -99,7 +99,7 @@ def _trial(
 ) -> Iterator[Pace | None]:
     """Yields its pace in each round of so many `sharers`, and None wherever it only waits for the others."""
     served.join(entrance)
-    prepare_process(placement.device, run.settings)
+    prepare_process(placement.device)
     user_code.import_all(run.record.config)
     settings = _trial_settings(run.settings, number)
     folder.mkdir()

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.parametrizations import spectral_norm
 from torch.nn.utils.parametrize import register_parametrization
 
-from harness.agent.algebra import SpectralNorm, orthonormalized
+from harness.agent.algebra import SpectralNorm, cosine, normal_cdf, orthonormalized
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
@@ -37,3 +37,9 @@ def test_spectral_norm_is_torchs_over_two_passes(is_training):
 
     ours = results(lambda layer: register_parametrization(layer, "weight", SpectralNorm(layer.weight)))
     torch.testing.assert_close(ours, results(lambda layer: spectral_norm(layer, dim=3)))
+
+
+@pytest.mark.parametrize(("ours", "exact", "reach"), [(cosine, torch.cos, 7000), (normal_cdf, torch.special.ndtr, 8)])
+def test_a_series_is_its_function_to_rounding(ours, exact, reach):
+    values = torch.cat([torch.linspace(-reach, reach, 99_999), torch.tensor([torch.nan])]).view(100, -1).T
+    torch.testing.assert_close(ours(values).double(), exact(values.double()), rtol=0, atol=4e-8, equal_nan=True)

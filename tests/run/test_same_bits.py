@@ -13,7 +13,8 @@ from benchmarks import same_bits
 from harness import arithmetic
 
 EXPECTED = json.loads(Path(__file__).with_suffix(".json").with_stem("same_bits").read_text())
-ROUNDED_BY_THE_MAKER = {"addmm", "addmv", "bmm", "convolution", "dot", "linalg_qr", "mm", "mv", "sqrt", "vdot"}
+ROUNDED_BY_THE_MAKER = {"addmm", "addmv", "bmm", "convolution", "dot", "linalg_qr", "mm", "mv", "vdot"}
+ROUNDED_BY_THE_MAKER |= {"cos", "erf", "exp", "log", "sin", "sqrt", "tanh"}
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "",
@@ -71,13 +72,3 @@ def test_no_built_in_part_calls_what_rounds_differently_on_intel_and_amd(agent):
 def test_what_is_not_this_projects_code_is_named(settings_for):
     assert arithmetic.processor_bound(settings_for("agent=bbf")) == []
     assert arithmetic.processor_bound(settings_for("game=cartpole")) == ["the task CartPole-v1"]
-
-
-def test_a_users_layers_get_mkl_at_full_speed(settings_for, monkeypatch):
-    monkeypatch.setenv("MKL_CBWR", "COMPATIBLE")
-    stock = settings_for("agent=spr")
-    arithmetic.free_for_own_layers(stock)
-    assert os.environ["MKL_CBWR"] == "COMPATIBLE"
-    own = stock.model_copy(update={"torso": stock.torso.model_copy(update={"target": "mine.Torso"})})
-    arithmetic.free_for_own_layers(own)
-    assert "MKL_CBWR" not in os.environ

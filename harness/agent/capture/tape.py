@@ -20,10 +20,13 @@ _WORTH_NOT_COPYING = 100_000  # bytes
 
 def run_kernel(kernel: Kernel, shape: Hashable, work: int, *arguments: Tensor | int | None) -> None:
     """A kernel writes into its arguments, which a tape could not otherwise see. `work` counts multiplications."""
-    launch = Launch(kernel, shape, *arguments, most_threads=work // _WORK_FOR_A_THREAD)
-    launch()
+    run_noted(Launch(kernel, shape, *arguments, most_threads=work // _WORK_FOR_A_THREAD), arguments)
+
+
+def run_noted(call: Callable[[], Any], touched: Sequence[Any]) -> None:
+    call()
     if Tape.recording is not None:
-        Tape.recording.note(launch, arguments)
+        Tape.recording.note(call, touched)
 
 
 def _storages(tree: Any) -> set[int]:
