@@ -9,7 +9,7 @@ from unittest.mock import MagicMock
 import pytest
 import torch
 
-from harness.agent import layers, noise, optimizers
+from harness.agent import algebra, layers, noise, optimizers
 from harness.agent.augmentations import Augmentation, Shift
 from harness.agent.capture import captured, cuda
 from harness.agent.gpu_operations import AffineOnGpu, ConvolveOnGpu, NormalizeOnGpu, SignedRootsOnGpu
@@ -77,6 +77,7 @@ def emulated_card(emulate_kernels, monkeypatch):
 
     emulate_kernels()
     monkeypatch.setattr(Shift, "augmented", Augmentation.augmented)
+    monkeypatch.setattr(algebra._Series, "runs_on", lambda *_: False)
     monkeypatch.setattr(optimizers, "_squared_norm", optimizers._squared_norm_in_torch)
     monkeypatch.setattr(captured, "Tape", lambda: cuda.CudaGraph(torch.device("cpu")))
     monkeypatch.setattr(cuda, "graph_of", graph_of)
