@@ -21,7 +21,7 @@ from harness.run.training import Training
 _SMALL = "game=enduro frames=128 network.hidden_units=144 eval.episodes=0 eval.final_episodes=0"
 _REPLAYED = "recipe.warmup_steps=20 recipe.update_period_steps=4 recipe.batch_size=6"
 _ROLLED_OUT = "environments=2 replay.steps=8 replay.minibatches=2"
-# Between them, they use every operation that a built-in part leaves to torch.
+# The last four bring in the other torsos, normalizations and objectives, whose operations the first five lack.
 RUNS = {
     "dqn": f"{_REPLAYED} recipe.epsilon_start=0.5",
     "rainbow": _REPLAYED,
